@@ -9,7 +9,7 @@ stages:
     outs:
     - build/validate
   prepare:
-    cmd: python3 -P -m idiograph step prepare --code 6af7cd50c0085a17
+    cmd: python3 -P -m idiograph step prepare --code 28f4bc3b11e0c44e
     deps:
     - data/scans
     - build/validate/pages.csv
@@ -22,7 +22,7 @@ stages:
     outs:
     - build/split
   augment:
-    cmd: python3 -P -m idiograph step augment --code b90969d242ae3a2a
+    cmd: python3 -P -m idiograph step augment --code 94d926f64bc10727
     deps:
     - build/prepare
     - build/split
@@ -32,7 +32,7 @@ stages:
     outs:
     - build/augment
   encoder:
-    cmd: python3 -P -m idiograph step encoder --code 1dfe3864e074ee57
+    cmd: python3 -P -m idiograph step encoder --code 4baeb7032c7ee61b
     deps:
     - build/augment
     params:
@@ -41,7 +41,7 @@ stages:
     outs:
     - build/encoder
   opinions:
-    cmd: python3 -P -m idiograph step opinions --code 2eb2e2103f3cfbf8
+    cmd: python3 -P -m idiograph step opinions --code 3a16089f960ba638
     deps:
     - data/scans
     - build/validate/pages.csv
@@ -51,7 +51,7 @@ stages:
     outs:
     - build/opinions
   label:
-    cmd: python3 -P -m idiograph step label --code 2503f26875e88568
+    cmd: python3 -P -m idiograph step label --code c2a07fab734bea49
     deps:
     - build/prepare
     - build/split
@@ -63,7 +63,7 @@ stages:
     outs:
     - build/label
   agent:
-    cmd: python3 -P -m idiograph step agent --code 46bb5a3bc03905bb
+    cmd: python3 -P -m idiograph step agent --code ab6c95b25bcd7a52
     deps:
     - build/augment
     - build/encoder
@@ -74,7 +74,7 @@ stages:
     outs:
     - build/agent
   embed:
-    cmd: python3 -P -m idiograph step embed --code c89cd9d53d5fa4c1
+    cmd: python3 -P -m idiograph step embed --code b5e6358c1c624656
     deps:
     - build/prepare
     - build/split
@@ -87,7 +87,7 @@ stages:
     outs:
     - build/embed
   identifier:
-    cmd: python3 -P -m idiograph step identifier --code ece1e1bc87a28345
+    cmd: python3 -P -m idiograph step identifier --code ed4bfbba44da56db
     deps:
     - build/split
     - build/embed
@@ -96,7 +96,7 @@ stages:
     outs:
     - build/identifier
   verifier:
-    cmd: python3 -P -m idiograph step verifier --code e576fc781bcfd92f
+    cmd: python3 -P -m idiograph step verifier --code 1a557eb9d5a541e9
     deps:
     - build/embed
     params:
@@ -105,14 +105,14 @@ stages:
     outs:
     - build/verifier
   calibrate:
-    cmd: python3 -P -m idiograph step calibrate --code b8f97d24896a1e9a
+    cmd: python3 -P -m idiograph step calibrate --code 2282e6e6fee06dcf
     deps:
     - build/embed
     - build/verifier
     outs:
     - build/calibrate
   evaluate:
-    cmd: python3 -P -m idiograph step evaluate --code f015602deaa91889
+    cmd: python3 -P -m idiograph step evaluate --code c60aa3f8cfbf0a1c
     deps:
     - data/scans
     - build/prepare
@@ -129,7 +129,7 @@ stages:
     outs:
     - build/evaluate
   register:
-    cmd: python3 -P -m idiograph step register --code 084ff3d51f30b388
+    cmd: python3 -P -m idiograph step register --code b48a9e0cbc12286e
     deps:
     - build/validate/data.json
     - build/split

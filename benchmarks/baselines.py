@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from idiograph.evaluation.protocols import identify_by_condition
+from idiograph.io.scans import read_scan
 from idiograph.methods.baselines import sift
 from idiograph.methods.baselines.hinge import Hinge, baseline_descriptor
 from idiograph.methods.baselines.sift import Sift
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils import environment
 
 

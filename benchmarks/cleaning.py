@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from idiograph.augmentation import clutter
+from idiograph.io.scans import read_scan
 from idiograph.methods.adak2018.cleaning import CLEANING, cleaned, components_of
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils import environment
 
 WRITERS, WORDS, HEIGHT = 30, 5, 200

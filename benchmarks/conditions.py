@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from idiograph.datasets import conditions
+from idiograph.io.scans import read_scan
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils import environment
 
 

@@ -13,9 +13,9 @@ import pandas as pd
 from PIL import Image, ImageOps
 
 from idiograph.datasets.intake import inspecting
+from idiograph.io.scans import read_scan
 from idiograph.preprocessing import near_duplicates
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils import environment
 from idiograph.utils.errors import PageError
 from idiograph.utils.files import content_id

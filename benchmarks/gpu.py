@@ -15,6 +15,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
 import idiograph
+from idiograph.io.scans import read_scan
 from idiograph.methods import registry
 from idiograph.methods.adak2020.agent import GlimpseAgent, Reward, Truth, train_agent
 from idiograph.methods.adak2020.identification import WriterClassifier, train_classifier
@@ -25,7 +26,6 @@ from idiograph.nn.devices import device
 from idiograph.nn.patch_sampler import PatchSampler
 from idiograph.nn.training import warm_then_cool
 from idiograph.preprocessing.ink import Frame, extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils import environment
 from idiograph.utils.threads import thread_map
 

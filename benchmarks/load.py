@@ -135,7 +135,7 @@ class Oracle:
 
     def _gallery(self, count: int) -> Identifier:
         files = list(map(enrolment, range(count)))
-        vectors = torch.stack([self.page(file).embedding.vector for file in files])
+        vectors = torch.stack([self.page(file).own.embedding.vector for file in files])
         return Identifier.enrolled(vectors, [name for name, _ in files], self.model.identifier.penalty)
 
     def agrees(self, sent: Exchange) -> bool:
@@ -206,7 +206,7 @@ def measure(workspace: Path, requests: int = 2000, count: int = 16, gate: bool =
         oracles = {version: Oracle(root, f"{uri}/{version}") for version in (old, new)}
     wrong = [sent for sent in done if not oracles[sent.answer.get("version", old)].agrees(sent)]
     tenths = groupby(enumerate(done), lambda pair: 10 * pair[0] // len(done))
-    asked = [oracle.page(clients.pages[0]).embedding.vector for oracle in oracles.values()]
+    asked = [oracle.page(clients.pages[0]).own.embedding.vector for oracle in oracles.values()]
     return {
         "requests": len(done),
         "seconds": round(seconds),

@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 from copies import COPIES, copy_of, scaled
 
+from idiograph.io.scans import read_scan
 from idiograph.preprocessing.ink import extract_ink
 from idiograph.preprocessing.near_duplicates import NearDuplicateMatcher
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils import environment
 from idiograph.utils.errors import PageError
 

@@ -21,20 +21,21 @@ import idiograph
 from idiograph.augmentation.excerpts import excerpt
 from idiograph.evaluation.metrics import Estimate, Roc, average_precisions, cllr_costs, mean_over_writers
 from idiograph.evaluation.stress import first_candidates
+from idiograph.io.scans import read_raster, read_scan
 from idiograph.methods.default.local_features import LocalFeatures
 from idiograph.methods.default.page_map import read_page
-from idiograph.preprocessing.ink import Ink, extract_ink
-from idiograph.preprocessing.pages import read_scan
+from idiograph.preprocessing.ink import Ink
 from idiograph.recognition.features import Embedding
 from idiograph.recognition.identifier import Identifier
 from idiograph.recognition.model import Model
 from idiograph.recognition.pairs import page_pairs
+from idiograph.segmentation.pages import training_ink
 from idiograph.utils import environment
 from idiograph.utils.boxes import iou
 from idiograph.utils.threads import thread_map
 
 RESAMPLES = 2000
-TWO_LINES = 110  # letters
+TWO_LINES = 110  # as an amount of ink
 RANDOM_DRAWS = 3
 MEASURES = ("accuracy", "evidence", "strangers", "stress", "ablation")
 Rows = Iterator[tuple[str, str, float]]  # a figure's name, a writer, and one outcome for them
@@ -53,8 +54,9 @@ class Unseen:
 
     @cached_property
     def inks(self) -> list[Ink]:
-        preparation = self.model.extractor.preparation
-        return list(thread_map(lambda path: extract_ink(read_scan(path), preparation), self.pages["path"]))
+        return list(
+            thread_map(lambda path: training_ink(read_raster(path), self.model.segment), self.pages["path"])
+        )
 
     @cached_property
     def embeddings(self) -> list[Embedding]:
@@ -159,7 +161,7 @@ class Half(Unseen):
             gallery = self.gallery(self.vectors, enrolled)
             for row in asked[2 * turn :: 4]:
                 scan, writer = read_scan(self.pages["path"].iloc[row]), self.writers[row]
-                for name, named in first_candidates(self.model.extractor, gallery, scan, row).items():
+                for name, named in first_candidates(self.model, gallery, scan, row).items():
                     yield f"Top-1, {name}", writer, named == writer
 
     def ablation(self) -> Rows:

@@ -12,9 +12,9 @@ from benchmarks import timing
 from benchmarks.speed.plan import Plan
 from benchmarks.speed.table import Row, counted
 from idiograph.augmentation.dropstroke import StrokeGraph
+from idiograph.io.scans import read_scan
 from idiograph.methods.default.parameters import AugmentParams
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 
 COPIES = 10
 

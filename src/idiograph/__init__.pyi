@@ -17,6 +17,7 @@ from .inference.cases.case import show_case as show_case
 from .inference.cases.weighing import weigh_case as weigh_case
 from .inference.examining import embed as embed
 from .inference.examining import enroll as enroll
+from .inference.examining import hands as hands
 from .inference.examining import identify as identify
 from .inference.examining import score as score
 from .inference.examining import verify as verify

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -31,15 +33,14 @@ def test_strokes_that_a_broad_pen_joins_do_not_change_the_spacing():
 
 
 @pytest.mark.parametrize("share", [0.25, 0.5, 2])
-def test_an_excerpt_has_about_the_letters_asked_for(share):
-    letters = scale.letters(INK.mask)
-    part = excerpt(INK, share * letters, np.random.default_rng(0))
-    assert scale.letters(part.mask) == pytest.approx(min(share, 1) * letters, rel=0.3)
+def test_an_excerpt_has_about_the_amount_asked_for(share):
+    part = excerpt(INK, share * INK.amount, np.random.default_rng(0))
+    assert part.amount == pytest.approx(min(share, 1) * INK.amount, rel=0.3)
 
 
 def test_the_fragments_of_a_circle_turn_steadily():
     disc = cv2.circle(np.zeros((200, 200), np.uint8), (100, 100), 60, 1, cv2.FILLED).view(bool)
-    middles, shapes = local_features.fragments(disc, 50)
+    middles, shapes = local_features.fragments(replace(INK, mask=disc), 50)
     assert 40 < len(middles) <= 50 and np.linalg.norm(middles - 100, axis=1) == pytest.approx(60, abs=1.5)
     chords = shapes.reshape(len(shapes), -1, 2) @ [1, 1j]
     assert np.abs(np.angle(chords[:, -1] / chords[:, 0]).mean()) == pytest.approx(28 * 1.11 / 60, rel=0.15)

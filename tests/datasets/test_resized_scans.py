@@ -17,9 +17,9 @@ from idiograph.datasets import agreement
 from idiograph.inference import annotation_queue
 from idiograph.io import dataset
 from idiograph.io.pictures import patch_picture
+from idiograph.io.scans import read_scan
 from idiograph.methods.parameters import OpinionsParams
 from idiograph.pipeline.steps import run_opinions
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils.boxes import BOX
 
 FAX = synthetic.write_page(1, "medium", lines=3).image[::2]

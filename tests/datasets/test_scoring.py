@@ -11,7 +11,7 @@ from PIL import Image
 import idiograph
 from idiograph.evaluation import splits
 from idiograph.io import dataset
-from idiograph.preprocessing.pages import read_scan
+from idiograph.io.scans import read_scan
 from idiograph.utils.boxes import BOX
 from support import cli, lines, new_page
 

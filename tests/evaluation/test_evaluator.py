@@ -16,12 +16,12 @@ from idiograph.evaluation.protocols import Trained
 from idiograph.evaluation.report import render_report
 from idiograph.evaluation.splits import CALIBRATION, RESERVED
 from idiograph.methods.baselines.hinge import Hinge
-from idiograph.preprocessing.preparation import PREPARATION
 from idiograph.recognition.features import Embedding
 from idiograph.recognition.identifier import Identifier
 from idiograph.recognition.likelihood_ratios import Calibration
 from idiograph.recognition.pairs import page_pairs
 from idiograph.recognition.verifier import untrained_verifier
+from idiograph.segmentation.pages import segment
 from idiograph.utils.errors import IdiographError
 
 
@@ -63,15 +63,15 @@ def test_a_model_is_reported_with_the_cllr_of_its_ratios(calibration):
 
 
 def test_a_page_that_reads_as_nan_names_nobody_under_stress(monkeypatch):
-    monkeypatch.setattr(stress, "DEGRADATIONS", {"clean": degradations.DEGRADATIONS["clean"]})
-    extractor = SimpleNamespace(
-        embed=lambda ink: Embedding(torch.full([2], torch.nan), 100), preparation=PREPARATION
-    )
+    monkeypatch.setattr(stress, "STRESSES", {"clean": degradations.DEGRADATIONS["clean"]})
+    extractor = SimpleNamespace(embed=lambda ink: Embedding(torch.full([2], torch.nan), 100))
     gallery, scan = (
         Identifier.enrolled(torch.eye(2), ["a", "b"], 0.1),
         synthetic.write_page(0, "slow", lines=1),
     )
-    assert stress.first_candidates(extractor, gallery, scan.image, 0) == {"clean": None}
+    assert stress.first_candidates(
+        SimpleNamespace(extractor=extractor, segment=segment), gallery, scan.image, 0
+    ) == {"clean": None}
 
 
 def test_a_figure_that_is_nan_is_not_reported():

@@ -10,9 +10,8 @@ from PIL import ExifTags, Image, TiffImagePlugin
 
 from idiograph import synthetic
 from idiograph.io import images, scans
-from idiograph.io.scans import read_bytes
+from idiograph.io.scans import read_bytes, read_scan
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils.errors import PageError
 
 PAGE, OTHER = (synthetic.write_page(writer, "medium", lines=2).image for writer in (1, 2))
@@ -104,7 +103,7 @@ EXACT = {
     "turned lzw tiff": lambda: turned("TIFF", compression="tiff_lzw"),
     "turned webp": lambda: turned("WEBP", lossless=True, method=0),
     "tiff with a thumbnail": with_a_thumbnail,
-    "tiff after a blank page": lambda: tiff(BLANK, PAGE, OTHER),
+    "tiff of several pages": lambda: tiff(PAGE, BLANK, OTHER),
     "pdf": lambda: pdf(PAGE),
     "pdf at 72 dpi": lambda: pdf(PAGE, dpi=72),
     "pdf at 217 dpi": lambda: pdf(PAGE, dpi=217),
@@ -143,12 +142,10 @@ def test_white_on_black_gives_the_very_same_ink():
 
 
 @pytest.mark.parametrize("bound", [tiff, pdf])
-def test_a_name_picks_a_page_and_the_whole_file_says_which_it_read(tmp_path, caplog, bound):
+def test_a_name_picks_a_page(tmp_path, bound):
     (file := tmp_path / "letter").write_bytes(bound(BLANK, PAGE, OTHER[:300]))
     np.testing.assert_array_equal(read_scan(f"{file}#3"), OTHER[:300])
-    assert read_bytes(f"{file}#2") == scans.to_png(PAGE) and not caplog.text
-    np.testing.assert_array_equal(read_scan(file), PAGE)
-    assert "has 3 pages, and only page 2 was read" in caplog.text
+    assert read_bytes(f"{file}#2") == scans.to_png(PAGE)
     for number in (0, 4):
         with pytest.raises(PageError, match=f"no page {number}: .* 1 to 3"):
             read_scan(f"{file}#{number}")
@@ -178,10 +175,9 @@ def empty_pdf(count, side):
         (lambda: empty_pdf(1001, 100), "more than 1,000 pages"),
         (lambda: tiff(*[BLANK[:2, :2]] * 1001), "more than 1,000 pages"),
         (lambda: empty_pdf(1, 14_000), "more than 150,000,000 pixels"),
-        (lambda: empty_pdf(2, 100), "blank"),
         (lambda: pdf(PAGE)[:2000], "the PDF can't be read"),
     ],
-    ids=["long pdf", "long tiff", "vast pdf", "blank pdf", "cut pdf"],
+    ids=["long pdf", "long tiff", "vast pdf", "cut pdf"],
 )
 def test_a_file_past_a_limit_or_broken_says_so(make, cause):
     with pytest.raises(PageError, match=cause):
@@ -198,7 +194,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(bound):
             damaged[lots.randrange(len(damaged))] = lots.randrange(256)
         try:
             with scans.open_pages(bytes(damaged)) as pages:
-                assert all(read().dtype == np.uint8 for read in pages)
+                assert all(read().grey.dtype == np.uint8 for read in pages)
         except PageError:
             refused += 1
     assert refused > 10

@@ -13,7 +13,7 @@ from PIL.ExifTags import Base as Tag
 
 from idiograph import synthetic
 from idiograph.io import scans
-from idiograph.preprocessing.pages import read_scan
+from idiograph.io.scans import read_scan
 from idiograph.utils.errors import PageError
 
 WRITTEN = synthetic.write_page(1, "medium", lines=2).image
@@ -67,8 +67,8 @@ FAXES = {
 @pytest.mark.parametrize("form", FAXES)
 def test_a_fax_is_read_in_square_pixels_each_time(form):
     with scans.open_pages(FAXES[form]()) as (read,):
-        assert_shows(read())
-        assert_shows(read())
+        assert_shows(read().grey)
+        assert_shows(read().grey)
 
 
 @pytest.mark.parametrize("dpi", [(200, 100), (100, 200)])
@@ -88,7 +88,7 @@ def test_each_page_of_a_fax_has_its_own_resolution():
             writer.newFrame()
         content = file.getvalue()
     with scans.open_pages(content) as pages:
-        assert [read().shape for read in pages] == [PAGE.shape] * 3
+        assert [read().grey.shape for read in pages] == [PAGE.shape] * 3
 
 
 @pytest.mark.parametrize("format", ["TIFF", "PNG", "BMP"])

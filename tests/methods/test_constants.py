@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 
 import idiograph
 from idiograph import IdiographError
-from idiograph.inference import input_pages
+from idiograph.io.scans import read_scan
 from idiograph.methods.adak2018 import segmentation
 from idiograph.methods.adak2020 import patches
 from idiograph.methods.default import model as default
@@ -26,10 +26,10 @@ from idiograph.methods.registry import load_parts
 from idiograph.nn.format_2 import FORMAT_2
 from idiograph.nn.saved_module import SavedModule
 from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.promotion import trial
 from idiograph.promotion.reserved import Data
 from idiograph.recognition import identifier
+from idiograph.segmentation.segmenter import packaged
 
 RECIPES = ("default", "adak2020", "adak2018")
 PAGE, OTHER = "pages/w000_a.png", "pages/w040_a.png"
@@ -43,6 +43,7 @@ def parts_of(model):
 def saved_again(recipe, folder, **changes):
     """Return the release's model in the present format, with new values for some groups of constants."""
     shutil.copytree(f"models/{recipe}", folder)
+    packaged().save(folder)
     for part in parts_of(load_parts(folder)):
         for name in changes.keys() & part.constants.keys():
             setattr(part, name, replace(getattr(part, name), **changes[name]))
@@ -123,19 +124,14 @@ def test_a_stored_constant_changes_the_answers(release, recipe, group, values, c
     assert (new.extractor.identity == old.extractor.identity) == keeps_its_galleries
 
 
-def test_a_released_model_still_finds_its_vectors_in_a_gallery(release):
-    assert Path("gallery/vectors", load_parts(Path("models/default")).extractor.identity).is_dir()
-
-
-@pytest.mark.parametrize("differs", [False, True])
-def test_pages_that_were_decoded_early_are_prepared_again_only_if_need_be(release, monkeypatch, differs):
-    values = asdict(input_pages.PREPARATION) | {"smoothing": input_pages.PREPARATION.smoothing + differs}
-    model, used = saved_again("default", release / "new", preparation=values), []
-    (expected,) = idiograph.verify_pairs([(PAGE, OTHER)], model=model)
-    extract = input_pages.extract_ink
-    monkeypatch.setattr(input_pages, "extract_ink", lambda *given: used.append(given[1]) or extract(*given))
-    assert idiograph.verify(PAGE, OTHER, model=model) == expected
-    assert used == [input_pages.PREPARATION] * 2 + [model.extractor.preparation] * 2 * differs
+@pytest.mark.parametrize(
+    ("group", "values"),
+    [("segmenting", {"mirrored": -99}), ("parting", {"two_hands": -99, "fewest_points": 500})],
+)
+def test_a_model_judges_pages_by_its_own_segmenter(release, group, values):
+    old, new = load_parts(Path("models/default")), saved_again("default", release / "new", **{group: values})
+    assert idiograph.hands(PAGE, model=new)[0]["hands"] != idiograph.hands(PAGE, model=old)[0]["hands"] == 1
+    assert new.identity != old.identity
 
 
 def test_the_gate_prepares_the_pages_for_each_model_in_its_own_way(release):

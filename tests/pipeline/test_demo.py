@@ -4,8 +4,7 @@ import pytest
 import idiograph
 from benchmarks.agent_truth import against_truth
 from idiograph import synthetic
-from idiograph.augmentation.degradations import DEGRADATIONS
-from idiograph.preprocessing.ink import extract_ink
+from idiograph.evaluation.stress import stressed
 from support import cli, lines
 
 
@@ -41,13 +40,14 @@ def test_the_agent_finds_the_planted_forms_of_unseen_writers(demo):
 @pytest.mark.parametrize("name", ["upside_down", "sideways", "printed_header"])
 @pytest.mark.slow
 def test_a_turned_or_headed_page_gets_nearly_the_same_vector(demo, name):
-    extractor, likeness = idiograph.load_model(workspace=demo[0]).extractor, []
+    model, likeness = idiograph.load_model(workspace=demo[0]), []
     for writer in range(500, 505):
         page = synthetic.write_page(writer, "medium").image
-        degraded = DEGRADATIONS[name](page, np.random.default_rng(writer))
-        likeness.append(
-            float(extractor.embed(extract_ink(page)).vector @ extractor.embed(extract_ink(degraded)).vector)
+        a, b = (
+            model.extractor.embed(model.segment(stressed(page, each, writer)).own.ink)
+            for each in ("clean", name)
         )
+        likeness.append(float(a.vector @ b.vector))
     assert np.median(likeness) > 0.8
 
 

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from idiograph import synthetic
+from idiograph.io.scans import read_scan
 from idiograph.methods.baselines.hinge import baseline_descriptor
 from idiograph.preprocessing.ink import extract_ink, ink_to_png, read_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.preprocessing.preparation import STROKE_SPACING
 from idiograph.preprocessing.scale import stroke_spacing
 from idiograph.utils.errors import PageError

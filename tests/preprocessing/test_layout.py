@@ -56,3 +56,11 @@ def test_components_are_measured():
     assert np.array_equal(components.only(np.array([False, True])), drawn("..... ....# ....#"))
     assert components.touching(drawn("..##. ..... ...##")).tolist() == [False, True]
     assert components.means(components.rows).tolist() == [1 / 3, 1.5]
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0.05, 0.7), st.integers(1, 40), st.integers(1, 40))
+def test_components_are_those_of_opencv(seed, share, height, width):
+    mask = np.random.default_rng(seed).random((height, width)) < share
+    components, (count, labels) = Components(mask), cv2.connectedComponents(mask.view(np.uint8))
+    pairs = set(zip(components.at(np.argwhere(mask)[:, ::-1]), labels[mask], strict=True))
+    assert len(pairs) == components.count == count - 1

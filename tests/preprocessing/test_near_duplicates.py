@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from idiograph.io.scans import read_scan
 from idiograph.preprocessing.ink import extract_ink
 from idiograph.preprocessing.near_duplicates import MIN_SHARED_INK, NearDuplicateMatcher, shared_ink
-from idiograph.preprocessing.pages import has_strokes, read_scan
 from idiograph.synthetic import write_page
 from idiograph.synthetic.hand import SKILLS, disguised, imitating, make_hand
 
@@ -58,13 +58,6 @@ def test_one_form_filled_in_twice_is_no_copy():
     for writer, sheet in enumerate((first, second)):
         sheet[620:] = write_page(writer, "medium", lines=1).image
     assert not matcher(first).repeats(matcher(second))
-
-
-def test_dust_holes_and_rules_are_no_strokes():
-    sheet = np.full((900, 700), 240, np.uint8)
-    sheet[100::80, 60:] = sheet[101::80, 60:] = sheet[300:304, 200:205] = 60
-    cv2.circle(sheet, (30, 450), 18, 20, cv2.FILLED)
-    assert not has_strokes(sheet) and has_strokes(PAGE[60:220, 60:200])
 
 
 def test_an_imitator_takes_on_more_of_the_victim_with_each_skill():

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ from PIL import Image
 import idiograph
 from batches import batch, clone, scan, writers, written
 from idiograph import IdiographError
+from idiograph.evaluation.documents import any_face, typed
+from idiograph.inference.galleries.gallery import Gallery
 from idiograph.io import dataset
 from idiograph.promotion.policy import read_policy
 from support import QUICK, cli, holding
@@ -108,3 +112,24 @@ def test_a_fax_that_it_misread_is_read_again_where_it_was_stored(release):
     for _ in range(2):  # before and after the case is written in the new format
         assert idiograph.weigh_case("fax-case")[0]["suspects"][0]["score"] == pytest.approx(whole, abs=0.2)
         idiograph.add_to_case("fax-case", "pages/w049_a.png", suspect="w049")
+
+
+def test_a_typed_page_that_it_enrolled_names_nobody_and_spoils_nothing(release, caplog):
+    """The release took any page. Here one of its gallery's scans is made a typed one."""
+    rng, gallery = np.random.default_rng(0), Gallery(Path("gallery"))
+    odd = next(gallery.pages().itertuples())
+    Image.fromarray(typed(any_face(rng), rng, 1700, 8)).save(f"gallery/scans/{odd.file}", "PNG")
+    (found,) = idiograph.identify("pages/w040_a.png", gallery="gallery", model="models/default")
+    assert len(found["candidates"]) == gallery.pages()["writer"][1:].nunique()
+    assert f"are not searched: {odd.name}" in caplog.text and len(gallery.pages()) == 3
+
+
+def test_its_gallery_is_searched_even_if_it_is_read_only(release, monkeypatch):
+    shutil.copytree("gallery", "archive")
+    before = sorted(Path("archive").rglob("*"))
+    expected = idiograph.identify("pages/w040_a.png", gallery="gallery", model="models/default")
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: "archive" not in str(path)
+    )  # root can write anywhere
+    assert idiograph.identify("pages/w040_a.png", gallery="archive", model="models/default") == expected
+    assert sorted(Path("archive").rglob("*")) == before

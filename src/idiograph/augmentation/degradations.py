@@ -80,27 +80,6 @@ def show_through(page: np.ndarray, rng: Rng) -> np.ndarray:
     return (page * (1 - rng.uniform(0.25, 0.4) * (1 - back / np.float32(255)))).astype(np.uint8)
 
 
-def printed_header(page: np.ndarray, rng: Rng) -> np.ndarray:
-    header = np.full((260, page.shape[1]), np.median(page), np.uint8)
-    for line, text in enumerate(
-        [
-            "DEPARTMENT OF RECORDS - Statement of witness, form 12/B",
-            "Please write clearly in ink and sign at the foot of every page.",
-        ]
-    ):
-        cv2.putText(
-            header,
-            text,
-            (150, 90 + 100 * line),
-            cv2.FONT_HERSHEY_COMPLEX,
-            1.7,
-            (float(page.min()),),
-            3,
-            cv2.LINE_AA,
-        )
-    return np.vstack([header, page])
-
-
 def scribbles(page: np.ndarray, rng: Rng) -> np.ndarray:
     """Four words struck out, and a flower doodled below the text."""
     ink, (rows, columns) = (float(page.min()),), np.nonzero(page < (int(page.min()) + np.median(page)) / 2)
@@ -130,6 +109,5 @@ DEGRADATIONS: dict[str, Callable[[np.ndarray, Rng], np.ndarray]] = {
     "upside_down": partial(turned, quarters=(2,)),
     "specks": specks,
     "show_through": show_through,
-    "printed_header": printed_header,
     "scribbles": scribbles,
 }

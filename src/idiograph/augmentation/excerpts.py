@@ -10,9 +10,9 @@ LEAST_SHARE = 0.3  # of the ink, in either half
 ONE_LINE = 8 * STROKE_SPACING  # the most that it is high
 
 
-def excerpt(ink: Ink, letters: float, rng: np.random.Generator) -> Ink:
-    """Return a few lines with about so many letters, scaled as if they were all that there was."""
-    share = letters / ink.letters
+def excerpt(ink: Ink, amount: float, rng: np.random.Generator) -> Ink:
+    """Return a few lines with about that amount of ink, scaled as if they were all that there was."""
+    share = amount / ink.amount
     if share >= 1:
         return ink
     components = Components(ink.mask)

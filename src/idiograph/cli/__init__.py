@@ -22,7 +22,7 @@ from idiograph.utils.errors import explanation
 
 JOBS = {
     "Get started": ("demo", "init"),
-    "Ask about pages": ("identify", "verify", "enroll", "case", "score", "embed", "serve"),
+    "Ask about pages": ("identify", "verify", "hands", "enroll", "case", "score", "embed", "serve"),
     "Add and correct data": ("add", "relabel", "merge", "remove", "conditions"),
     "Track and share data versions": ("versions", "diff", "restore", "push", "pull"),
     "Collect experts' ratings": ("tasks", "agreement"),

@@ -1,6 +1,7 @@
 """Commands that ask a model about pages."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -89,6 +90,18 @@ def verify(
         log.info(CAVEAT)
 
 
+@commands.command(epilog=example("hands will.pdf --report hands.html"))
+def hands(
+    pages: Annotated[list[str], typer.Argument(metavar="PAGE...", help="Scans, documents or folders.")],
+    report: Report = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a row for each region.")] = None,
+    model: Model = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find how many people wrote a page or a document, and where."""
+    show(idiograph.hands(pages, report=report, csv=csv, model=model), as_json, _hands)
+
+
 @commands.command(epilog=example("embed letter.png known.png --out vectors.npy"))
 def embed(
     pages: Pages,
@@ -133,7 +146,9 @@ def ranking(line: Line) -> str:
         for rank, candidate in enumerate(line["candidates"], 1)
     ]
     heading = ["  rank  candidate score  writer"] if rows else []
-    return "\n".join([f"{line['page']}: {naming(line)}", *heading, *rows, *left_out(line)])
+    return "\n".join(
+        [f"{line['page']}: {naming(line)}", *heading, *rows, *_other_hands(line, naming), *left_out(line)]
+    )
 
 
 def pages_by_writers(line: Line) -> str:
@@ -145,7 +160,8 @@ def left_out(line: Line) -> list[str]:
 
 
 def naming(line: Line) -> str:
-    return line["writer"] or (f"{line['verdict']}: {line['reason']}" if "reason" in line else line["verdict"])
+    said = f"{line['verdict']}: {line['reason']}" if "reason" in line else line["verdict"]
+    return _which_hand(line) + (line["writer"] or said)
 
 
 def finding(line: Line) -> str:
@@ -156,9 +172,36 @@ def finding(line: Line) -> str:
     else:
         said = f"{line['verdict']} (pair score {line['score']:.3f}, a guess: this model is not calibrated)"
     copies = [] if line["verdict"] == "copies" else line.get("copies", [])
+    remarks = [
+        *(f"{a} and {b} are copies of one sheet, which counts once" for a, b in copies),
+        *map("{page} was not weighed: {reason}".format_map, line.get("not_weighed", [])),
+    ]
+    if "disagreeing" in line:
+        remarks.append(f"the known writing disagrees, and was not pooled: {', '.join(line['disagreeing'])}")
     return "\n".join(
-        [said, *(f"    {a} and {b} are copies of one sheet, which counts once" for a, b in copies)]
+        [_which_hand(line) + said, *_other_hands(line, finding), *(f"    {remark}" for remark in remarks)]
     )
+
+
+def _which_hand(line: Line) -> str:
+    return f"hand {line['hand']} of {line['hands']}: " if "hands" in line else ""
+
+
+def _other_hands(line: Line, in_words: Callable[[Line], str]) -> list[str]:
+    return [
+        f"    hand {row['hand']}: {in_words(row)}"
+        for row in line.get("by_hand", [])
+        if row["hand"] != line["hand"]
+    ]
+
+
+def _hands(line: Line) -> str:
+    title = f"{line['page']}: {counted(line['hands'], 'hand') if line['hands'] else line['reason']}"
+    rows = map(
+        "  hand {hand}: page {page_number}, --region {x},{y},{width},{height}".format_map, line["regions"]
+    )
+    set_aside = [f"  set aside: {', '.join(line['set_aside'])}"] if line["set_aside"] else []
+    return "\n".join([title, *rows, *set_aside])
 
 
 def numbers(region: str | None) -> list[int] | None:

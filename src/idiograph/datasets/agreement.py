@@ -12,9 +12,9 @@ from idiograph.datasets.scored_boxes import rescale, size_of, stored_size
 from idiograph.io import dataset, outputs
 from idiograph.io.dataset import read_checked_pages, read_checked_scores
 from idiograph.io.pictures import patch_picture
+from idiograph.io.scans import read_scan
 from idiograph.methods.parameters import OpinionsParams
 from idiograph.opinions.aggregation import EXPERT, SIMULATED, SIMULATED_PREFIX, Opinions
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils.boxes import BOX
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.files import write_atomically

@@ -13,9 +13,10 @@ from sklearn.decomposition import PCA
 from idiograph.augmentation.dropstroke import stroke_length
 from idiograph.datasets.corrections import read_page_table
 from idiograph.io import dataset, tables
+from idiograph.io.scans import read_raster
 from idiograph.preprocessing import contours
-from idiograph.preprocessing.ink import Ink, extract_ink
-from idiograph.preprocessing.pages import read_scan
+from idiograph.preprocessing.ink import Ink
+from idiograph.segmentation.pages import training_ink
 from idiograph.utils.errors import IdiographError
 from idiograph.utils.files import write_atomically
 from idiograph.utils.threads import thread_map
@@ -59,7 +60,7 @@ def propose_conditions(
     pages, measure = pages.reset_index(drop=True), _length_in_scan if times else _style
     scans = [data.resolve() / dataset.SCANS / file for file in pages["file"]]
     measured = np.array(
-        list(thread_map(lambda scan: measure(extract_ink(read_scan(scan))), scans, "Measuring"))
+        list(thread_map(lambda scan: measure(training_ink(read_raster(scan))), scans, "Measuring"))
     )
     table = pd.DataFrame({"path": [os.path.relpath(scan, out.resolve().parent) for scan in scans]})
     table = table.join(pages[["name", "writer"]].apply(dataset.as_text))

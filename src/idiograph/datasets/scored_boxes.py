@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from idiograph.io.scans import zoom_from_raw
-from idiograph.preprocessing.pages import read_scan
+from idiograph.io.scans import read_scan, zoom_from_raw
 from idiograph.utils.boxes import BOX
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.threads import thread_map

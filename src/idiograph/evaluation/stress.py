@@ -7,23 +7,25 @@ import numpy as np
 import pandas as pd
 
 from idiograph.augmentation.degradations import DEGRADATIONS
+from idiograph.evaluation.documents import DOCUMENTS
 from idiograph.evaluation.protocols import writers_of
 from idiograph.evaluation.sampling import capped
 from idiograph.evaluation.splits import RESERVED
-from idiograph.preprocessing.ink import Ink, extract_ink
-from idiograph.preprocessing.pages import read_scan
-from idiograph.recognition.features import FeatureExtractor
+from idiograph.io.raster import Raster
+from idiograph.io.scans import read_scan
+from idiograph.preprocessing.ink import Ink
 from idiograph.recognition.identifier import Identifier
+from idiograph.recognition.model import Model
+from idiograph.segmentation.pages import training_ink
 from idiograph.utils.errors import PageError
 from idiograph.utils.progress import progress
 from idiograph.utils.threads import thread_map
 
+STRESSES = DEGRADATIONS | DOCUMENTS
 USUAL_ZOOM = 0.6, 1.7  # from the working scale to a scan at 300 dpi
 
 
-def stress_test(
-    extractor: FeatureExtractor, own: Identifier, pages: pd.DataFrame, scans: Path, count: int
-) -> pd.DataFrame:
+def stress_test(model: Model, pages: pd.DataFrame, scans: Path, count: int) -> pd.DataFrame:
     """Return a row for each asked page and `degradation`: its `writer`, and whether they came `first`.
 
     The gallery is every other page that was added, so all writers serve as distractors.
@@ -32,11 +34,11 @@ def stress_test(
     asked = (
         reserved.assign(turn=reserved.groupby("writer").cumcount()).sort_values(["turn", "page"]).head(count)
     )
-    rows = []
+    rows, own = [], model.identifier
     for page in progress(list(asked.itertuples()), "Stress test"):
         others = capped(pages.drop(page.Index), first=page.writer)
         gallery = Identifier.enrolled(own.vectors[others.index.tolist()], writers_of(others), own.penalty)
-        outcomes = first_candidates(extractor, gallery, read_scan(scans / page.file), int(page.page, 16))
+        outcomes = first_candidates(model, gallery, read_scan(scans / page.file), int(page.page, 16))
         rows += [(page.writer, name, named == page.writer) for name, named in outcomes.items()]
     return pd.DataFrame(rows, columns=["writer", "degradation", "first"])
 
@@ -48,18 +50,21 @@ def at_usual_size(scan: np.ndarray, ink: Ink) -> np.ndarray:
     return cv2.resize(scan, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
 
 
-def first_candidates(
-    extractor: FeatureExtractor, gallery: Identifier, scan: np.ndarray, seed: int
-) -> dict[str, str | None]:
+def stressed(scan: np.ndarray, name: str, seed: int) -> Raster:
+    return Raster.of(STRESSES[name](scan, np.random.default_rng(seed)))
+
+
+def first_candidates(model: Model, gallery: Identifier, scan: np.ndarray, seed: int) -> dict[str, str | None]:
     """Return whom the gallery ranks first under each degradation, or None where the page is refused."""
-    scan = at_usual_size(scan, extract_ink(scan, extractor.preparation))
+    scan = at_usual_size(scan, training_ink(Raster(scan), model.segment))
 
     def first(name: str) -> str | None:
-        page = DEGRADATIONS[name](scan, np.random.default_rng(seed))
         try:
-            responses = gallery(extractor.embed(extract_ink(page, extractor.preparation)).vector)
+            responses = gallery(
+                model.extractor.embed(model.segment(stressed(scan, name, seed)).own.ink).vector
+            )
         except PageError:
             return None
         return None if responses.isnan().any() else str(gallery.writers[int(responses.argmax())])
 
-    return dict(zip(DEGRADATIONS, thread_map(first, DEGRADATIONS), strict=True))
+    return dict(zip(STRESSES, thread_map(first, STRESSES), strict=True))

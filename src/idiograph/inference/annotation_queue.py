@@ -15,12 +15,13 @@ from idiograph.evaluation import splits
 from idiograph.io import dataset, label_studio, outputs
 from idiograph.io.dataset import read_checked_pages, read_checked_scores
 from idiograph.io.pictures import patch_picture
+from idiograph.io.raster import Raster
+from idiograph.io.scans import read_raster
 from idiograph.opinions.aggregation import SIMULATED_PREFIX, Opinions
 from idiograph.opinions.matching import SAME_PATCH
-from idiograph.preprocessing.ink import Ink, extract_ink
-from idiograph.preprocessing.pages import read_scan
-from idiograph.preprocessing.preparation import PREPARATION, Preparation
+from idiograph.preprocessing.ink import Ink
 from idiograph.preprocessing.windows import sliding_windows
+from idiograph.segmentation.pages import Judge, segment, training_ink
 from idiograph.utils.boxes import BOX, iou
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.files import write_atomically, write_json
@@ -56,18 +57,17 @@ def tasks(
     Tasks for an `expert` carry that name, and omit what they have scored. Without a `model`, none is used.
     """
     found = Workspace.find(workspace)
-    folder, appeal, preparation = Path(out) if out else found.build / "tasks", None, PREPARATION
+    folder, appeal = Path(out) if out else found.build / "tasks", None
+    judge: Judge = segment
     outputs.replaceable(folder / TASKS, outputs.is_tasks)
     outputs.replaceable(folder / CONFIG, outputs.is_labelling_config)
     if model is not None:
         from idiograph.recognition.features import expected_scores
         from idiograph.registry.loading import load_model
 
-        extractor = load_model(model, workspace=workspace).extractor
-        appeal, preparation = partial(expected_scores, extractor), extractor.preparation
-    return export_tasks(
-        found.data, folder, limit, found.recipe.opinions.min_raters, expert, appeal, preparation
-    )
+        loaded = load_model(model, workspace=workspace)
+        appeal, judge = partial(expected_scores, loaded.extractor), loaded.segment
+    return export_tasks(found.data, folder, limit, found.recipe.opinions.min_raters, expert, appeal, judge)
 
 
 def export_tasks(
@@ -77,7 +77,7 @@ def export_tasks(
     min_raters: int,
     expert: str | None = None,
     appeal: Appeal | None = None,
-    preparation: Preparation = PREPARATION,
+    judge: Judge = segment,
 ) -> dict[str, Any]:
     """Write the tasks and their config. `appeal` ranks a page's windows, in place of their share of ink."""
     if not 1 <= limit <= MAX_TASKS:
@@ -93,9 +93,9 @@ def export_tasks(
     scored = opinions.aggregate()
     expert = expert and respelled(pd.Series([expert]), opinions.experts)[0]
 
-    def scan_of(page: str) -> np.ndarray:
+    def scan_of(page: str) -> Raster:
         try:
-            return read_scan(data / dataset.SCANS / pages.at[page, "file"])
+            return read_raster(data / dataset.SCANS / pages.at[page, "file"])
         except PageError as error:
             raise IdiographError(
                 f"{pages.at[page, 'name']}: {error}; fetch the scans with `idiograph pull`"
@@ -104,14 +104,14 @@ def export_tasks(
     wanted = _wanted_again(opinions, scored, min_raters, expert)[:limit]
     if room := limit - len(wanted):
         wanted = pd.concat(
-            [wanted, _unscored(pages, scored, room, scan_of, appeal, preparation)], ignore_index=True
+            [wanted, _unscored(pages, scored, room, scan_of, appeal, judge)], ignore_index=True
         )
     if wanted.empty:
         raise IdiographError("there is nothing to score: every window has enough raters, and they agree")
 
     def tasks_of(group: tuple[str, pd.DataFrame]) -> dict[int, dict[str, Any]]:
         page, windows = group
-        scan = scan_of(page)
+        scan = scan_of(page).grey
         # A task's own box stays in the stored pixels, since it comes back as a score.
         shown = rescale(windows[BOX].to_numpy(int), stored_size(pages.loc[page]), size_of(scan)).tolist()
         return {
@@ -154,9 +154,9 @@ def _unscored(
     pages: pd.DataFrame,
     scored: pd.DataFrame,
     count: int,
-    scan_of: Callable[[str], np.ndarray],
+    scan_of: Callable[[str], Raster],
     appeal: Appeal | None,
-    preparation: Preparation,
+    judge: Judge,
 ) -> pd.DataFrame:
     """A window is worth less the more patches its writer has, so those with none come first, by turns."""
     on_page = scored["page"].value_counts().reindex(pages.index, fill_value=0)
@@ -170,9 +170,9 @@ def _unscored(
     found: list[dict[str, Any]] = []
     read, enough_pages = 0, math.ceil(count / WINDOWS_PER_PAGE)
     for page in progress(neediest, "Finding windows"):
-        ink = extract_ink(scan := scan_of(page), preparation)
+        ink = training_ink(scan := scan_of(page), judge)
         windows, inked = sliding_windows(ink)
-        placed = rescale(windows, size_of(scan), stored_size(pages.loc[page]))
+        placed = rescale(windows, size_of(scan.grey), stored_size(pages.loc[page]))
         ranked = list(
             _by_turns(placed, appeal(ink, windows) if appeal else inked, boxes[rows_of.get(page, [])])
         )

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from idiograph.inference.input_pages import DecodedPage, InputPage
-from idiograph.inference.pages import Page, read_each
+from idiograph.inference.grouping import Group, grouped, regions_of
+from idiograph.inference.input_pages import InputPage
+from idiograph.inference.pages import Page, judged, read_documents, read_each
 from idiograph.inference.weighing import DECIMALS, Answer, Comparison, compare, ranked
 from idiograph.io import pictures
 from idiograph.io.scans import Scan
-from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.recognition.features import Embedding
 from idiograph.recognition.identifier import TOP, Identifier
 from idiograph.recognition.model import Model
@@ -21,21 +21,11 @@ from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.files import content_id, write_atomically
 from idiograph.utils.threads import thread_map
 
+Document = tuple[Answer, list[Page], list[Group]]  # what `hands` says of a file, and what that is about
+
 
 def embedding_of(model: Model, scan: Scan) -> Embedding:
-    return model.extractor.embed(extract_ink(read_scan(scan), model.extractor.preparation))
-
-
-def embeddings_of(model: Model, scans: Iterable[Scan]) -> Iterator[Embedding | PageError]:
-    """Read many pages on all cores, and yield each one's embedding or error in order."""
-
-    def read(scan: Scan) -> Embedding | PageError:
-        try:
-            return embedding_of(model, scan)
-        except PageError as error:
-            return PageError(str(error))  # without the traceback, which holds the decoded page
-
-    return thread_map(read, scans)
+    return model.extractor.embed(judged(model, InputPage.of(scan)).segmentation.own.ink)
 
 
 def identify(
@@ -49,41 +39,55 @@ def identify(
             yield {"page": input_page.name} | ranked(model, gallery or model.identifier, page, top)
 
 
-def verify_one(model: Model, given: Sequence[InputPage | DecodedPage]) -> tuple[Answer, Comparison | None]:
+def verify_one(model: Model, given: Sequence[InputPage]) -> tuple[Answer, Comparison | None]:
     """Weigh the first page against the others, which are known to be by one writer."""
     if len(given) < 2:
         raise IdiographError("give at least one known page")
-    input_pages = [page.input_page if isinstance(page, DecodedPage) else page for page in given]
-    return _verified(model, input_pages, list(read_each(model, given)))
+    return _verified(
+        model, given, list(read_documents(model, [(page, at > 0) for at, page in enumerate(given)]))
+    )
 
 
 def verify(model: Model, pairs: Iterable[tuple[Scan | InputPage, Scan | InputPage]]) -> Iterator[Answer]:
     """Each page is read once, however many pairs it is in, and is kept only until the last of them."""
-    table = [(InputPage.of(a), InputPage.of(b)) for a, b in pairs]
-    uses = Counter(input_page for pair in table for input_page in pair)
-    arriving = zip(list(uses), read_each(model, list(uses)), strict=True)
-    held: dict[InputPage, Page | PageError] = {}
+    has_several = cache(lambda file: len(file.each_page()) > 1)  # every page of a known file counts
+    table = [((InputPage.of(a), False), (known := InputPage.of(b), has_several(known))) for a, b in pairs]
+    uses = Counter(document for pair in table for document in pair)
+    arriving = zip(list(uses), read_documents(model, list(uses)), strict=True)
+    held: dict[tuple[InputPage, bool], list[Page] | PageError] = {}
     for pair in table:
         while not held.keys() >= set(pair):
             held.update([next(arriving)])
-        yield _verified(model, pair, [held[input_page] for input_page in pair])[0]
-        for input_page in pair:
-            uses[input_page] -= 1
-            if not uses[input_page]:
-                del held[input_page]
+        yield _verified(model, [file for file, _ in pair], [held[document] for document in pair])[0]
+        for document in pair:
+            uses[document] -= 1
+            if not uses[document]:
+                del held[document]
 
 
 def _verified(
-    model: Model, input_pages: Sequence[InputPage], read: Sequence[Page | PageError]
+    model: Model, input_pages: Sequence[InputPage], read: Sequence[list[Page] | PageError]
 ) -> tuple[Answer, Comparison | None]:
     a, *known = (input_page.name for input_page in input_pages)
     names: Answer = {"a": a, "b": known[0]} | ({"known": known} if len(known) > 1 else {})
-    pages = [page for page in read if isinstance(page, Page)]
-    if len(pages) < len(read):
-        errors = dict.fromkeys(str(page) for page in read if isinstance(page, PageError))
+    if errors := dict.fromkeys(str(pages) for pages in read if isinstance(pages, PageError)):
         return names | {"error": "; ".join(errors)}, None
-    comparison = compare(model, pages[:1], pages[1:])
+    questioned, *others = (pages for pages in read if isinstance(pages, list))
+    comparison = compare(model, questioned, [page for pages in others for page in pages])
     return names | comparison.answer, comparison
+
+
+def hands(model: Model, scans: Iterable[Scan | InputPage]) -> Iterator[Document]:
+    files = list(map(InputPage.of, scans))
+    for file, pages in zip(files, read_documents(model, [(file, True) for file in files]), strict=True):
+        if isinstance(pages, PageError):
+            yield {"page": file.name, "error": str(pages)}, [], []
+            continue
+        groups = grouped(model, [page.hands for page in pages])
+        answer = {"page": file.name, "hands": len(groups), "regions": regions_of(groups)}
+        answer["letters"] = [round(sum(hand.embedding.letters for hand in group)) for group in groups]
+        answer["set_aside"] = list(dict.fromkeys(kind for page in pages for kind in page.set_aside))
+        yield answer | ({} if groups else {"reason": pages[0].doubt(model)}), pages, groups
 
 
 def embed(model: Model, scans: Iterable[Scan]) -> Iterator[Answer]:
@@ -94,8 +98,8 @@ def score(model: Model, scans: Iterable[Scan], heatmaps: Path | None = None) -> 
     """Return the agent's patches in pixels of the scan, and draw a heat map if given a folder."""
 
     def answer(scan: Scan) -> Answer:
-        grey = read_scan(scan)
-        patch_scores = model.extractor.score_patches(extract_ink(grey, model.extractor.preparation))
+        page = judged(model, InputPage.of(scan))
+        grey, patch_scores = page.raster.grey, model.extractor.score_patches(page.segmentation.own.ink)
         boxes, picks, scores = patch_scores.boxes, patch_scores.picks, patch_scores.scores[patch_scores.picks]
         found: Answer = {
             "patches": [

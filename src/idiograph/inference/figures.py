@@ -1,4 +1,4 @@
-"""The pictures of a report: pages with the agent's patches, and patches beside their nearest matches."""
+"""The pictures of a report: pages with what was weighed on them, and patches beside their nearest matches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from idiograph.inference.input_pages import DecodedPage
-from idiograph.inference.pages import Page
+from idiograph.inference.pages import Hand, Page, judged
 from idiograph.io import pictures
 from idiograph.recognition.features import PatchScores
 from idiograph.recognition.model import Model
@@ -24,6 +23,8 @@ class PageFigure:
     page: Page
     size: tuple[int, ...]  # of the scan: width and height
     jpeg: bytes
+    hands: Sequence[Hand]
+    hand_of: Sequence[Hand]  # each patch
     patch_scores: PatchScores  # its boxes are on the whole page, also where a region was read
     grey: np.ndarray  # no larger than the patches' pictures need
     zoom: float  # of `grey`
@@ -43,6 +44,10 @@ class Patch:
         return self.figure.patch_scores.boxes[self.row].tolist()
 
     @property
+    def hand(self) -> Hand:
+        return self.figure.hand_of[self.row]
+
+    @property
     def score(self) -> float:
         return float(self.figure.patch_scores.scores[self.row])
 
@@ -55,50 +60,68 @@ class Patch:
         return pictures.patch_picture(self.figure.grey, [round(side * self.figure.zoom) for side in self.box])
 
 
-def figures_of(model: Model, pages: Sequence[Page]) -> list[PageFigure]:
+def figures_of(
+    model: Model, pages: Sequence[Page], are_known: bool = False, most: int = MOST_FIGURES
+) -> list[PageFigure]:
     """Picture the pages with the most writing, in their order."""
-    fullest = sorted(pages, key=lambda page: -page.letters)[:MOST_FIGURES]
-    return list(thread_map(partial(_figure, model), [page for page in pages if page in fullest]))
+    fullest = sorted(pages, key=lambda page: -page.letters)[:most]
+    return list(thread_map(partial(_figure, model, are_known), [page for page in pages if page in fullest]))
 
 
-def telling(figures: Sequence[PageFigure]) -> list[Patch]:
+def telling(figures: Sequence[PageFigure], weighed: Sequence[Hand]) -> list[Patch]:
     """Return the agent's best picks, passing over any that shows mostly what a better one does."""
     picks = [Patch(figure, row) for figure in figures for row in figure.patch_scores.picks.tolist()]
     chosen: list[Patch] = []
-    for patch in sorted(picks, key=lambda patch: -patch.score):
+    for patch in sorted(_written_by(weighed, picks), key=lambda patch: -patch.score):
         taken = [other.box for other in chosen if other.figure is patch.figure]
         if not taken or iou(np.array([patch.box]), np.array(taken)).max() <= MAX_IOU:
             chosen.append(patch)
     return chosen[:TELLING_PATCHES]
 
 
-def nearest(patches: Sequence[Patch], figures: Sequence[PageFigure]) -> list[Patch]:
+def nearest(patches: Sequence[Patch], figures: Sequence[PageFigure], weighed: Sequence[Hand]) -> list[Patch]:
     """Return the closest in style to each patch, among all the inked patches of these pages."""
     inked = [Patch(figure, row) for figure in figures for row in range(len(figure.patch_scores.boxes))]
-    if not inked:
+    if not (inked := _written_by(weighed, inked)):
         return []
     styles = np.stack([patch.style for patch in inked])
     return [inked[(styles @ patch.style).argmax()] for patch in patches]
 
 
-def _figure(model: Model, page: Page) -> PageFigure:
+def _written_by(hands: Sequence[Hand], patches: Sequence[Patch]) -> list[Patch]:
+    return [patch for patch in patches if patch.hand in hands]
+
+
+def _figure(model: Model, is_known: bool, page: Page) -> PageFigure:
     try:
-        decoded = DecodedPage.open(
-            replace(page.input_page, page=page.source.page), model.extractor.preparation
-        )
+        again = judged(model, replace(page.input_page, page=page.source.page))
     except PageError:
-        decoded = None
-    if decoded is None or decoded.source != page.source:
+        again = None
+    if again is None or again.source != page.source:
         raise IdiographError(f"{page.name} changed while it was being examined; try again")
-    if decoded.ink is None:
-        patch_scores = PatchScores(np.zeros((0, 4), int), np.zeros(0), np.zeros((0, 0)), np.zeros(0, int))
-    else:
-        patch_scores, (x, y, *_) = (
-            model.extractor.score_patches(decoded.ink),
-            page.input_page.region or (0, 0),
-        )
-        patch_scores = replace(patch_scores, boxes=np.add(patch_scores.boxes, (x, y, 0, 0)))
-    grey, zoom = pictures.reduced(decoded.grey, 2 * pictures.LONGEST_SIDE)
+    hands, found = page.known_hands if is_known else page.hands, again.segmentation
+    inks = [(found.own if hand.place is None else found.hands[hand.place]).ink for hand in hands]
+    each, corner = list(map(model.extractor.score_patches, inks)), (page.input_page.region or (0, 0))[:2]
+    read = [scores.ink or ink for scores, ink in zip(each, inks, strict=True)]
+    points = [ink.frame.points_in_scan(2 * np.argwhere(ink.mask[::2, ::2])[:, ::-1]) for ink in read]
     return PageFigure(
-        page, decoded.grey.shape[::-1], pictures.jpeg(pictures.reduced(grey)[0]), patch_scores, grey, zoom
+        page,
+        again.raster.grey.shape[::-1],
+        pictures.weighed_picture(again.raster.grey, np.vstack([np.zeros((0, 2)), *points]) + corner),
+        hands,
+        [hand for hand, scores in zip(hands, each, strict=True) for _ in scores.boxes],
+        _joined(each, corner),
+        *pictures.reduced(again.raster.grey, 2 * pictures.LONGEST_SIDE),
+    )
+
+
+def _joined(each: Sequence[PatchScores], corner: Sequence[int]) -> PatchScores:
+    if not each:
+        return PatchScores(np.zeros((0, 4), int), np.zeros(0), np.zeros((0, 0)), np.zeros(0, int))
+    firsts = np.cumsum([0, *(len(scores.boxes) for scores in each)])
+    return PatchScores(
+        np.vstack([scores.boxes for scores in each]) + np.array([*corner, 0, 0]),
+        np.concatenate([scores.scores for scores in each]),
+        np.vstack([scores.styles for scores in each]),
+        np.concatenate([first + scores.picks for first, scores in zip(firsts, each, strict=False)]),
     )

@@ -1,27 +1,54 @@
-"""Input pages as a model has read them."""
+"""Input pages as a model has read them. Every verb that answers reads its pages here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
-from idiograph.inference.input_pages import DecodedPage, InputPage, Source
+import numpy as np
+
+from idiograph.inference.input_pages import InputPage, Source, cut, decoded
+from idiograph.io.raster import Raster
+from idiograph.preprocessing.background import BLANK
 from idiograph.preprocessing.near_duplicates import NearDuplicateMatcher
 from idiograph.recognition.features import Embedding
 from idiograph.recognition.model import Model
+from idiograph.segmentation.hands import Signature
+from idiograph.segmentation.pages import Segmentation, Writing
 from idiograph.utils.errors import PageError
+from idiograph.utils.progress import log
 from idiograph.utils.threads import thread_map
 
 TOO_LITTLE = "there is too little writing"
 
 
 @dataclass(frozen=True, eq=False)
+class Hand:
+    """What one hand wrote on one page, without its picture."""
+
+    name: str  # of the page
+    page_number: int
+    place: int | None  # among the hands that the segmenter found; None for all of them as one
+    embedding: Embedding
+    signature: Signature
+    regions: list[list[int]]  # on the whole page, also where a region was read
+    capitals: float
+    is_marking: bool
+    matcher: NearDuplicateMatcher
+
+
+@dataclass(frozen=True, eq=False)
 class Page:
-    """It keeps no picture, so many fit in memory. One with only a few strokes has no embedding."""
+    """It keeps no picture, so many fit in memory. One with no hands has a `refusal`, or a few strokes."""
 
     input_page: InputPage
     source: Source
-    embedding: Embedding | None
-    matcher: NearDuplicateMatcher | None
+    hands: Sequence[Hand] = ()
+    known_hands: Sequence[
+        Hand
+    ] = ()  # if it is said to be one person's: with no marking, and no slight contrast
+    refusal: str | None = None
+    set_aside: Sequence[str] = ()
     trained_on: bool = False  # known to be so, if only as a copy
 
     @property
@@ -29,27 +56,76 @@ class Page:
         return self.input_page.name
 
     @property
+    def own(self) -> Hand | None:
+        return max(self.known_hands, key=lambda hand: hand.signature.points, default=None)
+
+    @property
     def letters(self) -> float:
-        return self.embedding.letters if self.embedding else 0
+        return sum(hand.embedding.letters for hand in self.hands)
 
     def doubt(self, model: Model) -> str | None:
-        return model.doubt(self.embedding) if self.embedding else TOO_LITTLE
+        return model.doubt(self.own.embedding) if self.own else self.refusal or TOO_LITTLE
 
     def is_fuller_than(self, copy: "Page") -> bool:
-        return self.matcher is not None and self.letters > self.matcher.matching.fuller * copy.letters
+        return self.own is not None and self.letters > self.own.matcher.matching.fuller * copy.letters
 
     def is_near_duplicate_of(self, other: "Page") -> bool:
         if (self.source, self.input_page.region) == (other.source, other.input_page.region):
             return True
-        return bool(self.matcher and other.matcher and self.matcher.repeats(other.matcher))
+        return any(
+            a.matcher.repeats(b.matcher)
+            for a in self.known_hands
+            for b in other.known_hands
+            if a is self.own or b is other.own
+        )
 
 
-def read_each(model: Model, input_pages: Iterable[InputPage | DecodedPage]) -> Iterator[Page | PageError]:
+@dataclass(frozen=True)
+class JudgedPage:
+    source: Source
+    raster: Raster  # the whole page
+    segmentation: Segmentation  # of the region
+
+
+def judged(model: Model, input_page: InputPage) -> JudgedPage:
+    """A file of several pages stands for the first that has handwriting, unless its name picks one."""
+
+    def judge(page: InputPage) -> JudgedPage:
+        source, raster = decoded(page)
+        return JudgedPage(source, raster, model.segment(cut(raster, page.region)))
+
+    if len(pages := input_page.each_page()) == 1:
+        return judge(input_page)
+    without_hands = None
+    for page in pages:
+        try:
+            found = judge(page)
+        except PageError as error:
+            if not is_blank(error):
+                raise
+            continue
+        if found.segmentation.hands:
+            log.warning(
+                f"{input_page.name} has {len(pages)} pages, and only page {page.page} was read. "
+                "To pick another, end the file's name with # and its number."
+            )
+            return found
+        without_hands = without_hands or found
+    if without_hands is None:
+        raise PageError(BLANK)
+    return without_hands
+
+
+def is_blank(page: Page | PageError) -> bool:
+    return isinstance(page, PageError) and str(page).endswith(BLANK)
+
+
+def read_each(model: Model, input_pages: Iterable[InputPage]) -> Iterator[Page | PageError]:
     """Yield each page, or the error that names it."""
     return thread_map(partial(_read, model), input_pages)
 
 
-def read_all(model: Model, input_pages: Iterable[InputPage | DecodedPage]) -> list[Page]:
+def read_all(model: Model, input_pages: Iterable[InputPage]) -> list[Page]:
     pages = []
     for page in read_each(model, input_pages):
         if isinstance(page, PageError):
@@ -58,17 +134,49 @@ def read_all(model: Model, input_pages: Iterable[InputPage | DecodedPage]) -> li
     return pages
 
 
-def _read(model: Model, given: InputPage | DecodedPage) -> Page | PageError:
-    input_page = given.input_page if isinstance(given, DecodedPage) else given
-    preparation = model.extractor.preparation
-    try:
-        if isinstance(given, DecodedPage):
-            decoded = given.prepared(preparation)
+def read_documents(
+    model: Model, documents: Iterable[tuple[InputPage, bool]]
+) -> Iterator[list[Page] | PageError]:
+    """Yield each file's pages but the blank ones or, if it comes with False, the one that it stands for."""
+    listed = [(given, given.each_page() if is_whole else [given]) for given, is_whole in documents]
+    read = read_each(model, (page for _, pages in listed for page in pages))
+    for given, pages in listed:
+        found = [
+            page for page in list(islice(read, len(pages))) if not is_blank(page)
+        ]  # a duplex scanner keeps the backs
+        if errors := [str(page) for page in found if isinstance(page, PageError)]:
+            yield PageError("; ".join(errors))
         else:
-            decoded = DecodedPage.open(given, preparation)
-        if (ink := decoded.ink) is None:
-            return Page(input_page, decoded.source, None, None)
-        matcher = NearDuplicateMatcher(ink.mask, model.calibration.matching)
-        return Page(input_page, decoded.source, model.extractor.embed(ink), matcher)
+            yield [page for page in found if isinstance(page, Page)] or PageError(f"{given.name}: {BLANK}")
+
+
+def _read(model: Model, input_page: InputPage) -> Page | PageError:
+    try:
+        page = judged(model, input_page)
+        found, corner = page.segmentation, (*(input_page.region or (0, 0))[:2], 0, 0)
+
+        def hand(writing: Writing, place: int | None) -> Hand:
+            return Hand(
+                input_page.name,
+                page.source.page,
+                place,
+                model.extractor.embed(writing.ink),
+                writing.signature,
+                np.add(writing.regions, corner).tolist(),
+                writing.capitals,
+                writing.is_marking,
+                NearDuplicateMatcher(writing.ink.mask, model.calibration.matching),
+            )
+
+        hands = [hand(writing, place) for place, writing in enumerate(found.hands)]
+        known = (
+            [hand(found.as_one, None)] if found.as_one else [each for each in hands if not each.is_marking]
+        )
     except PageError as error:
         return PageError(f"{input_page.name}: {error}")
+    if found.as_one and all(
+        model.weigh([hands[0].embedding], [other.embedding]).log10_lr >= model.calibration.deciding.one_hand
+        for other in hands[1:]
+    ):
+        hands = known
+    return Page(input_page, page.source, hands, known, found.refusal, found.set_aside)

@@ -8,8 +8,9 @@ from importlib.metadata import version
 
 from idiograph.inference import answers, figures, training_set
 from idiograph.inference import verbal_scale as scale
+from idiograph.inference.grouping import Group
 from idiograph.inference.input_pages import InputPage
-from idiograph.inference.pages import Page, read_each
+from idiograph.inference.pages import Hand, Page, read_each
 from idiograph.inference.weighing import Answer, Comparison, compare, ranked
 from idiograph.io.scans import Scan
 from idiograph.recognition.identifier import TOP, Identifier
@@ -17,6 +18,7 @@ from idiograph.recognition.model import Model
 from idiograph.utils.errors import PageError
 from idiograph.utils.templates import render
 
+MOST_PAGES_OF_HANDS = 50  # that are pictured of one document
 MOST_KNOWN_PAGES = 8  # of a first candidate, who may have hundreds
 
 ScansOf = Callable[[str], Sequence[Scan | InputPage]]
@@ -31,6 +33,12 @@ class Question:
     answer: Answer
     comparisons: Mapping[str, Comparison] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    groups: Sequence[Group] = ()  # its hands
+
+    @property
+    def numbers(self) -> dict[Hand, int]:
+        """Each hand's number, where there are several."""
+        return {hand: at for at, group in enumerate(self.groups, 1) for hand in group if len(self.groups) > 1}
 
     @property
     def copies(self) -> list[tuple[str, ...]]:
@@ -39,11 +47,13 @@ class Question:
 
 
 def render_report(model: Model, kind: str, questions: Sequence[Question], title: str = "") -> str:
-    """`kind` is verify, identify or case."""
+    """`kind` is verify, identify, case or hands."""
 
     @cache  # a suspect's pages serve every questioned document
-    def figures_of(*pages: Page) -> list[figures.PageFigure]:
-        return figures.figures_of(model, pages)
+    def figures_of(*pages: Page, are_known: bool = False) -> list[figures.PageFigure]:
+        return figures.figures_of(
+            model, pages, are_known, MOST_PAGES_OF_HANDS if kind == "hands" else figures.MOST_FIGURES
+        )
 
     return render(
         __file__,
@@ -72,8 +82,17 @@ def verify_with_report(
 
 def report_of_comparison(model: Model, answer: Answer, comparison: Comparison) -> str:
     return render_report(
-        model, "verify", [Question(answer["a"], comparison.questioned, answer, {"": comparison})]
+        model,
+        "verify",
+        [Question(answer["a"], comparison.questioned, answer, {"": comparison}, (), comparison.groups)],
     )
+
+
+def report_of_hands(model: Model, documents: Iterable[answers.Document]) -> str:
+    questions = [
+        Question(answer["page"], pages, answer, groups=groups) for answer, pages, groups in documents
+    ]
+    return render_report(model, "hands", questions)
 
 
 def identify_with_report(
@@ -96,7 +115,8 @@ def identify_with_report(
             questions.append(Question(input_page.name, [], {"page": input_page.name, "error": str(page)}))
         else:
             answer = {"page": page.name} | ranked(model, gallery, page, top)
-            questions.append(_with_first_candidate(model, page, answer, scans_of, len(gallery.writers)))
+            question = _with_first_candidate(model, page, answer, scans_of, len(gallery.writers))
+            questions.append(replace(question, groups=[[hand] for hand in page.hands]))
     if left_out:
         note = training_set.LEFT_OUT.format(", ".join(left_out))
         questions = [replace(question, notes=[*question.notes, note]) for question in questions]

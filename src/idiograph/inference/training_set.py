@@ -30,9 +30,9 @@ def trained_on_page(model: Model, page: Page) -> bool:
 
 def trained_on_copy(model: Model, page: Page) -> bool:
     """Whether the gallery's nearest page was trained on and, as far as its scan is at hand, is this sheet."""
-    if not page.embedding or not model.identifier.pages:
+    if not page.own or not model.identifier.pages:
         return False
-    nearest = model.identifier.nearest_page(page.embedding.vector)
+    nearest = model.identifier.nearest_page(page.own.embedding.vector)
     originals = _at_hand(model, [nearest]) if nearest in _fitted_on(model, "pages") else []
     return any(
         isinstance(other, Page) and page.is_near_duplicate_of(other) for other in read_each(model, originals)

@@ -1,4 +1,4 @@
-"""An image file's pages in grey, as a viewer would display them."""
+"""An image file's pages, as a viewer would display them."""
 
 import io
 import math
@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
+from idiograph.io.raster import Raster
 from idiograph.utils.errors import PageError
 
 MAX_PIXELS = 150_000_000  # A3 at 600 dpi has 70 million
@@ -132,7 +133,7 @@ class Frame:
     image: Image.Image
     index: int
 
-    def __call__(self) -> np.ndarray:
+    def __call__(self) -> Raster:
         zoom, image = self.zoom, self.image
         with _explain_errors():
             self._seek(math.prod(zoom))
@@ -140,13 +141,13 @@ class Frame:
             ImageOps.exif_transpose(image, in_place=True)
             grey = image.grey() if isinstance(image, _Tiff) else _grey(image)
         if zoom == (1, 1):
-            return grey
+            return Raster(grey, _colours(image))
         square = cv2.resize(grey, None, fx=zoom[0], fy=zoom[1])
         if image.mode != "1":
-            return square
+            return Raster(square)
         # A fax's strokes are staircases. Stretching softens them along one axis; this does along the other.
         size = (0, 1) if zoom[0] == 1 else (1, 0)
-        return cv2.GaussianBlur(square, size, STAIR_BLUR * max(zoom))
+        return Raster(cv2.GaussianBlur(square, size, STAIR_BLUR * max(zoom)))
 
     @cached_property
     def zoom(self) -> Zoom:
@@ -157,10 +158,6 @@ class Frame:
             if ratio != 1 and self.image.getexif().get(Tag.Orientation) in QUARTER_TURNS:
                 ratio = 1 / ratio
         return max(1 / ratio, 1), max(ratio, 1)
-
-    @property
-    def is_deep(self) -> bool:
-        return self.image.mode.startswith(("I", "F"))
 
     def _seek(self, growth: float = 1) -> None:
         self.image.seek(self.index)
@@ -224,9 +221,29 @@ def _grey(image: Image.Image) -> np.ndarray:
         return grey
     if image.mode == "LAB":
         return np.asarray(image.getchannel("L"))
-    if not image.has_transparency_data:
+    if _is_opaque(image):
         return np.asarray(image.convert("L"))
     return _on_white(*cv2.split(np.asarray(image.convert("RGBA").convert("LA"))))
+
+
+def _is_opaque(image: Image.Image) -> bool:
+    if image.mode == "RGBA":  # many programs save a channel that hides nothing
+        return image.getchannel("A").getextrema() == (255, 255)
+    return not image.has_transparency_data
+
+
+def _colours(image: Image.Image) -> Image.Image | None:
+    if (
+        image.mode not in ("RGB", "RGBA", "CMYK", "YCbCr", "P")
+        or getattr(image, "extra_sample", None) is not None
+    ):
+        return None
+    if not _is_opaque(image):
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(
+            "RGB"
+        )
+    # Converting makes a copy, which the next page of a TIFF does not overwrite.
+    return image if image.mode == "RGB" and image.format != "TIFF" else image.convert("RGB")
 
 
 def _eight_bits(pixels: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Writing where the user says. A file there is replaced only if it is an earlier output of the same kind."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from idiograph.utils.errors import IdiographError
 from idiograph.utils.files import write_atomically
@@ -75,3 +76,25 @@ def report_file(name: str | Path | None) -> Path | None:
 
 def save_report(file: Path, html: str) -> None:
     write_atomically(file, html.encode(errors="replace"))  # a file's name need not be valid Unicode
+
+
+def table_file(name: str | Path | None, columns: Sequence[str]) -> Path | None:
+    def has_these_columns(file: Path) -> bool:
+        with file.open(encoding="utf-8-sig") as stream:
+            return stream.readline(HEAD_BYTES).strip() == ",".join(columns)
+
+    return None if name is None else replaceable(Path(name), has_these_columns)
+
+
+def save_table(file: Path, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Its byte order mark tells Excel that it is UTF-8."""
+    import pandas as pd
+
+    from idiograph.io.dataset import as_text
+
+    cells = pd.DataFrame(
+        [{name: str(row.get(name, "")) for name in columns} for row in rows], columns=columns, dtype=str
+    )
+    write_atomically(
+        file, cells.apply(as_text).to_csv(index=False, lineterminator="\n").encode("utf-8-sig", "replace")
+    )

@@ -1,4 +1,4 @@
-"""A PDF's pages in grey, at the resolution of the ink that they hold."""
+"""A PDF's pages, at the resolution of the ink that they hold."""
 
 import logging
 import math
@@ -11,6 +11,7 @@ from itertools import accumulate
 import numpy as np
 import pypdfium2 as pdfium
 
+from idiograph.io.raster import Raster
 from idiograph.utils.errors import PageError
 
 # Scales are in pixels per point, of which an inch has 72.
@@ -50,7 +51,7 @@ class Page:
     index: int
     max_pixels: int
 
-    def __call__(self) -> np.ndarray:
+    def __call__(self) -> Raster:
         """Return the page as a viewer shows it. One that is just a scan comes back in its own pixels."""
         with _pdfium(), closing(self.document[self.index]) as page:
             (width, height), images = page.get_size(), _images(page)
@@ -59,7 +60,8 @@ class Page:
                 raise PageError(f"the page has more than {self.max_pixels:,} pixels")
             # Sizes are rounded up, and one pixel too many would resample the whole scan.
             with closing(page.render(scale=scale - 0.25 / max(width, height), rev_byteorder=True)) as bitmap:
-                return np.asarray(bitmap.to_pil().convert("L"))
+                colours = bitmap.to_pil().convert("RGB")
+        return Raster(np.asarray(colours.convert("L")), colours)
 
     @property
     def zoom(self) -> tuple[float, float]:

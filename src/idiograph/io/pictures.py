@@ -14,6 +14,7 @@ LONGEST_SIDE, PATCH_SIDE = 1400, 480
 CONTEXT = 0.4  # of a patch's longer side, all round
 OUTLINE, WHITE = (90, 40, 10), (255, 255, 255)  # blue, green, red
 HEAT = np.array([40, 120, 255])
+SET_ASIDE = np.array([0.5, 0.62, 0.12])  # how much of each colour a mark that was set aside takes
 HEAT_CELL = 4  # pixels of the picture
 
 
@@ -37,6 +38,17 @@ def heat_map(page: np.ndarray, patch_scores: "PatchScores") -> bytes:
         label, place = f"{patch_scores.scores[row]:.2f}", (left + 3, top + 13)
         cv2.putText(picture, label, place, cv2.FONT_HERSHEY_SIMPLEX, 0.45, WHITE, 1, cv2.LINE_AA)
     return jpeg(picture)
+
+
+def weighed_picture(page: np.ndarray, points: np.ndarray) -> bytes:
+    """Return a JPEG of a grey page on which all is pink but the ink at these points (x, y)."""
+    page, zoom = reduced(page)
+    weighed = np.zeros_like(page)
+    x, y = (points * zoom).astype(int).clip(0, np.subtract(page.shape[::-1], 1)).T
+    weighed[y, x] = 1
+    is_weighed = cv2.dilate(weighed, np.ones((5, 5), np.uint8))[..., None] > 0
+    darkness = cv2.subtract(np.full_like(page, np.median(page)), page)[..., None]
+    return jpeg((255 - darkness * np.where(is_weighed, 1, SET_ASIDE)).astype(np.uint8))
 
 
 def patch_picture(page: np.ndarray, box: Sequence[int]) -> bytes:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from idiograph.io import images
 from idiograph.io.images import HEAD_BYTES, MAX_PAGES, MAX_PIXELS, Zoom
+from idiograph.io.raster import Raster
 from idiograph.utils.errors import PageError
 from idiograph.utils.files import content_id
 
@@ -25,7 +26,7 @@ Scan = str | Path | bytes
 
 
 class Page(Protocol):
-    def __call__(self) -> np.ndarray:
+    def __call__(self) -> Raster:
         """Decode the page."""
 
     @property
@@ -46,10 +47,19 @@ def zoom_from_raw(scan: Scan, number: int = 1) -> Zoom:
         return page_number(pages, number).zoom
 
 
-def may_have_been_misread(scan: Scan) -> bool:
-    """Whether release 0.1.0 may have seen other pixels in a file of one page, and so made another vector."""
-    with open_pages(scan) as (page, *_):
-        return not isinstance(page, images.Frame) or page.zoom != (1, 1) or page.is_deep
+def read_raster(scan: Scan) -> Raster:
+    """Return a file, or a file's bytes, turned by its EXIF tag, on white, in square pixels.
+
+    A file of several pages stands for the first, unless its name picks one.
+    """
+    file, number = (scan, None) if isinstance(scan, bytes) else split_page_number(scan)
+    with open_pages(file) as pages:
+        return page_number(pages, 1 if number is None else number)()
+
+
+def read_scan(scan: Scan) -> np.ndarray:
+    """Return the same page as 8-bit grey."""
+    return read_raster(scan).grey
 
 
 def read_bytes(file: str | Path) -> bytes:
@@ -66,7 +76,7 @@ def read_bytes(file: str | Path) -> bytes:
     if number is None:
         return content
     with open_pages(content) as pages:
-        return content if len(pages) == number == 1 else to_png(page_number(pages, number)())
+        return content if len(pages) == number == 1 else to_png(page_number(pages, number)().grey)
 
 
 def split_page_number(name: str | Path) -> tuple[Path, int | None]:
@@ -95,9 +105,9 @@ def open_pages(scan: Scan) -> Iterator[Pages]:
         yield pages
 
 
-def to_png(grey: np.ndarray) -> bytes:
+def to_png(pixels: np.ndarray) -> bytes:
     """Return a PNG with no date or other note, so that the same page always has the same id."""
-    Image.fromarray(grey).save(png := io.BytesIO(), "PNG", compress_level=3)
+    Image.fromarray(pixels).save(png := io.BytesIO(), "PNG", compress_level=3)
     return png.getvalue()
 
 

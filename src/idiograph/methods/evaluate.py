@@ -12,12 +12,12 @@ from idiograph.evaluation.report import render_report
 from idiograph.evaluation.splits import RESERVED, needs_stand_ins
 from idiograph.evaluation.stress import stress_test
 from idiograph.io import dataset, pictures
+from idiograph.io.scans import read_scan
 from idiograph.methods.baselines.hinge import hinge_baseline
 from idiograph.methods.job import Job
 from idiograph.methods.parameters import EvaluateParams
 from idiograph.opinions.aggregation import true_scores
 from idiograph.preprocessing.ink import read_ink
-from idiograph.preprocessing.pages import read_scan
 from idiograph.recognition.features import FeatureExtractor
 from idiograph.recognition.model import Model
 from idiograph.utils.files import write_json
@@ -49,7 +49,7 @@ def evaluate_model(
     tested = tested.reset_index(drop=True)
     evaluation.test_system("model", system, tested, calibration)
     evaluation.test_system("hinge", hinge_baseline(prepare, tested["page"].tolist()), tested)
-    evaluation.test_stress(stress_test(extractor, gallery, pages, scans, job.params.stress_pages))
+    evaluation.test_stress(stress_test(model, pages, scans, job.params.stress_pages))
 
     samples = _test_agent(evaluation, extractor, pages, prepare, scans, dataset.read_scores(label))
 

@@ -46,10 +46,14 @@ def _chosen() -> torch.device:
     return gpu
 
 
+def cpu_has_bfloat16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def mixed_precision() -> torch.autocast:
     """Use bfloat16 where the hardware has it, which doubles the speed. Emulated, it is far slower."""
     if device().type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = cpu_has_bfloat16()
     return torch.autocast(device().type, torch.bfloat16, enabled=native)

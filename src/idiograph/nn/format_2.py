@@ -1,4 +1,6 @@
-"""The constants of every model in format 2, which stored none. Never edit them.
+"""The constants of every model in format 2, which stored none. Never change one.
+
+A constant that is newer than that format stands here with the value that its models get.
 
 The keys are the attributes under which saved modules hold their constants.
 """
@@ -8,6 +10,7 @@ from collections.abc import Mapping
 FORMAT_2: Mapping[str, Mapping[str, float]] = {
     "preparation": {
         "polarity_side": 200,
+        "light_paper": 180,
         "background_side": 300,
         "background_closing": 5,
         "bright_percentile": 95,
@@ -39,6 +42,10 @@ FORMAT_2: Mapping[str, Mapping[str, float]] = {
         "narrowest_gaps": 0.1,
         "widest_gaps": 0.85,
         "runs_in_a_letter": 38,
+        "line_blur_across": 32,
+        "line_blur_down": 16,
+        "faintest_line": 0.5,
+        "strokes_in_a_letter": 1.85,
         "dust_size": 0.25,
         "dust_pens": 3,
         "min_spacing": 5,
@@ -81,6 +88,7 @@ FORMAT_2: Mapping[str, Mapping[str, float]] = {
         "clutter_rows": 3,
         "clutter_columns": 7,
         "clearly_upside_down": 2.5,
+        "known_script": 0.5,
         "overhang_cells": 3,
         "well_inked": 0.9,
         "least_ink": 0.5,
@@ -112,7 +120,14 @@ FORMAT_2: Mapping[str, Mapping[str, float]] = {
         "scale": 12,
     },
     "shortlisting": {"candidates": 384, "pages": 256, "pages_of_a_writer": 32},
-    "deciding": {"fewest_letters": 40, "runner_up_share": 0.5, "stands_out": 0.31},
+    "deciding": {
+        "fewest_letters": 40,
+        "runner_up_share": 0.5,
+        "stands_out": 0.31,
+        "one_hand": 1.5,
+        "two_hands": -1,
+        "main_hand": 0.6,
+    },
     "matching": {
         "corners": 2000,
         "corners_asked": 250,

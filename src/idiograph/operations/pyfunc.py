@@ -27,13 +27,15 @@ class Pyfunc:
             lines = answers.identify(self.model, pages, top=params["top"])
         elif task == "verify" and "other" in model_input and model_input["other"].notna().all():
             lines = answers.verify(self.model, zip(pages, model_input["other"].map(bytes), strict=True))
+        elif task == "hands":
+            lines = (answer for answer, *_ in answers.hands(self.model, pages))
         elif task == "embed":
             lines = answers.embed(self.model, pages)
         elif task == "score":
             lines = answers.score(self.model, pages)
         else:
             raise MlflowException.invalid_parameter_value(
-                "`task` is identify, embed, score, or verify with a column `other`"
+                "`task` is identify, hands, embed, score, or verify with a column `other`"
             )
         return pd.DataFrame({"answer": [json.dumps(line) for line in lines]}, index=model_input.index)
 

@@ -11,9 +11,9 @@ from idiograph import synthetic
 from idiograph.datasets.intake import adding
 from idiograph.inference import answers
 from idiograph.io.outputs import replaceable
+from idiograph.io.scans import read_scan
 from idiograph.pipeline import running
 from idiograph.pipeline.initialising import init
-from idiograph.preprocessing.pages import read_scan
 from idiograph.promotion import commands, wording
 from idiograph.registry import loading
 from idiograph.utils.errors import IdiographError

@@ -80,11 +80,12 @@ def _resolve(module: str, nodes: list[ast.AST]) -> Iterator[Definition]:
 
 @cache
 def _digest(module: str, name: str) -> str:
-    """Hash the statements, where each name in them comes from, and any template that they fill."""
+    """Hash the statements, where each name in them comes from, and any template or weights that they read."""
     parsed = _parse(module)
     statements = parsed.statements.get(name, [])
     names = sorted({node.id for node in _mentions(module, name) if isinstance(node, ast.Name)})
-    templates = sorted(parsed.file.parent.glob(f"{parsed.file.stem}.html")) if "__file__" in names else []
+    beside = [parsed.file.with_suffix(suffix) for suffix in (".html", ".safetensors") if "__file__" in names]
+    templates = list(filter(Path.exists, beside))
     origins = [parsed.imports.get(each) for each in names]
     return content_id(repr([_canonical(statements), origins, templates and files_id(templates)]).encode())
 

@@ -15,8 +15,7 @@ from idiograph.datasets.names import cleaned
 from idiograph.datasets.withdrawals import is_withdrawn, spelling_id, writer_id
 from idiograph.inference.cases import index
 from idiograph.io.dataset import PAGES
-from idiograph.io.scans import pixels_id
-from idiograph.preprocessing.pages import read_scan
+from idiograph.io.scans import pixels_id, read_scan
 from idiograph.registry import tracking
 from idiograph.registry.versions import Registry
 from idiograph.utils.arguments import Names, listed_names

@@ -11,15 +11,17 @@ from idiograph.datasets import withdrawals
 from idiograph.datasets.scored_boxes import in_scan_pixels
 from idiograph.evaluation.splits import RESERVED, with_roles
 from idiograph.io import dataset
+from idiograph.io.scans import read_raster
 from idiograph.io.tables import refuse
 from idiograph.methods.default.parameters import Recipe
 from idiograph.methods.job import Job
 from idiograph.methods.parameters import OpinionsParams, RegisterParams
 from idiograph.pipeline.fingerprints import code_version
-from idiograph.preprocessing.ink import extract_ink, ink_to_png
-from idiograph.preprocessing.pages import read_scan
+from idiograph.preprocessing.ink import ink_to_png
 from idiograph.registry import cards, tracking
 from idiograph.registry.versions import CHALLENGER, Registry
+from idiograph.segmentation.pages import training_ink
+from idiograph.segmentation.segmenter import packaged
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.files import content_id, read_json, write_json
 from idiograph.utils.progress import log
@@ -47,7 +49,7 @@ def run_prepare(job: Job[None], out: Path, *, data: Path, validate: Path) -> Non
     def prepare(page: Any) -> None:
         scan = data / dataset.SCANS / page.file
         try:
-            png = job.store.remember(f"{page.page}.png", lambda: ink_to_png(extract_ink(read_scan(scan))))
+            png = job.store.remember(f"{page.page}.png", lambda: ink_to_png(training_ink(read_raster(scan))))
         except PageError as error:
             raise IdiographError(f"{scan} (added as {page.name}): {error}") from None
         (out / f"{page.page}.png").write_bytes(png)
@@ -107,6 +109,7 @@ def run_register(
             for part in parts.values():
                 for file in part.glob("*.safetensors"):
                     shutil.copyfile(file, model / file.name)
+            packaged().save(model)  # it prepared the pages
             pages = dataset.read_pages(split)
             facts = {
                 **tags,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from idiograph.preprocessing.preparation import Preparation
 from idiograph.utils.errors import PageError
@@ -31,11 +32,8 @@ class Levels:
 
 def flattened(scan: np.ndarray, preparation: Preparation) -> np.ndarray:
     """Return dark writing on even white: without tint, shadow or the desk around the page."""
-    if min(scan.shape) < 16:
-        raise PageError("the image is too small to hold writing")
-    scan = _dark_on_light(scan, preparation.polarity_side)
     step = min(max(4, max(scan.shape) // preparation.background_side), min(scan.shape))
-    small = cv2.resize(scan, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    small = block_means(scan, step)[: round(len(scan) / step), : round(scan.shape[1] / step)]
     closing = np.ones((preparation.background_closing,) * 2, np.uint8)
     light = cv2.morphologyEx(cv2.dilate(small, np.ones((3, 3), np.uint8)), cv2.MORPH_CLOSE, closing)
     # Whatever is divided by 1 comes out white.
@@ -43,6 +41,11 @@ def flattened(scan: np.ndarray, preparation: Preparation) -> np.ndarray:
         np.uint8
     )
     return cv2.divide(cv2.max(scan, np.ones_like(scan)), cv2.resize(light, scan.shape[::-1]), scale=255)
+
+
+def block_means(image: np.ndarray, side: int) -> np.ndarray:
+    """Average an 8-bit image in squares, of which the last may be cut short. Pillow is quickest at it."""
+    return np.asarray(Image.fromarray(image).reduce(side))
 
 
 def levels(flat: np.ndarray, preparation: Preparation) -> Levels:
@@ -66,9 +69,14 @@ def levels(flat: np.ndarray, preparation: Preparation) -> Levels:
     return Levels(ink, background, preparation.ink_darkness)
 
 
-def _dark_on_light(scan: np.ndarray, side: int) -> np.ndarray:
-    step = max(2, max(scan.shape) // side)
+def dark_on_light(scan: np.ndarray, preparation: Preparation) -> np.ndarray:
+    """Return the scan itself or, if its writing is light, its negative."""
+    if min(scan.shape) < 16:
+        raise PageError("the image is too small to hold writing")
+    step = max(2, max(scan.shape) // preparation.polarity_side)
     sample = np.ascontiguousarray(scan[::step, ::step])
+    if np.median(sample) > preparation.light_paper:  # whatever a picture or a banner on it suggests
+        return scan
     # Strokes are the thin things that differ from their surroundings, whichever way.
     detail = sample.astype(np.float32) - cv2.medianBlur(sample, 5)
     return 255 - scan if (detail * detail * detail).sum() > 0 else scan

@@ -2,7 +2,9 @@
 
 import io
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -12,8 +14,9 @@ from PIL import Image, PngImagePlugin
 from idiograph.preprocessing import background, deskew, rules
 from idiograph.preprocessing.background import BLANK, NOT_WRITING
 from idiograph.preprocessing.components import Components
+from idiograph.preprocessing.contours import contours_of
 from idiograph.preprocessing.preparation import PREPARATION, Preparation
-from idiograph.preprocessing.scale import letters, stroke_spacing
+from idiograph.preprocessing.scale import amount, letters, stroke_spacing
 from idiograph.utils.errors import PageError
 
 
@@ -25,6 +28,7 @@ class Frame:
     step: complex  # one pixel of ink to the right, in the scan
     scan_width: int
     scan_height: int
+    is_upright: bool = False  # known to be the right way up
 
     @property
     def was_sideways(self) -> bool:
@@ -34,10 +38,24 @@ class Frame:
         """Return the frame of an image that lies like that in this one's."""
         return replace(self, origin=self.origin + origin * self.step, step=self.step * step)
 
+    def sampled(self, image: np.ndarray, shape: tuple[int, ...], blank: int = 0) -> np.ndarray:
+        """Return what an image of the whole scan, at any size, shows in this frame."""
+        zoom = image.shape[1] / self.scan_width
+        step = self.step * zoom
+        origin = self.origin * zoom + (step - 1) * (0.5 + 0.5j)  # OpenCV counts from the middles of pixels
+        return _warped(image, origin, step, shape[::-1], blank)
+
+    def points_in_scan(self, points: np.ndarray) -> np.ndarray:
+        """Take and return a row of x and y for each point."""
+        placed = self.origin + self.step * (points @ [1, 1j])
+        return np.column_stack([placed.real, placed.imag])
+
     def to_scan(self, boxes: np.ndarray) -> np.ndarray:
         """Return square boxes of the ink as upright ones in whole pixels of the scan, cut at its edges."""
-        centres = self.origin + self.step * ((boxes[:, :2] + boxes[:, 2:] / 2) @ [1, 1j])
-        middle, reach = np.column_stack([centres.real, centres.imag]), boxes[:, 2:] * abs(self.step) / 2
+        middle, reach = (
+            self.points_in_scan(boxes[:, :2] + boxes[:, 2:] / 2),
+            boxes[:, 2:] * abs(self.step) / 2,
+        )
         start, end = (
             np.stack([middle - reach, middle + reach])
             .round()
@@ -52,6 +70,14 @@ class Ink:
     mask: np.ndarray  # True on ink; cropped to the writing
     frame: Frame
     preparation: Preparation = PREPARATION  # by which it was extracted, and is measured or changed
+
+    @cached_property
+    def contours(self) -> Sequence[np.ndarray]:
+        return contours_of(self.mask)
+
+    @property
+    def amount(self) -> float:
+        return amount(self.mask, self.preparation)
 
     @property
     def letters(self) -> float:
@@ -107,20 +133,29 @@ class Ink:
 
 
 def extract_ink(scan: np.ndarray, preparation: Preparation = PREPARATION) -> Ink:
-    """Return the writing of an 8-bit grey scan, free of background, specks and rules.
+    """Return all the ink of an 8-bit grey scan that is known to hold nothing but handwriting."""
+    return ink_of(background.flattened(background.dark_on_light(scan, preparation), preparation), preparation)
 
-    Its lines are level, but it may be upside down: only a trained model can tell.
+
+def ink_of(page: np.ndarray, preparation: Preparation, is_sideways: bool | None = None) -> Ink:
+    """Return the writing of a flattened page, free of background, specks and rules.
+
+    Its lines are level, but it may be upside down: only a trained network can tell.
     Ink that a stored model will read needs that model's `preparation`.
     """
-    page = background.flattened(scan, preparation)
-    levels, frame = background.levels(page, preparation), Frame(0, 1, scan.shape[1], scan.shape[0])
+    levels, frame = background.levels(page, preparation), Frame(0, 1, page.shape[1], page.shape[0])
     page, frame = _cropped(page, page <= levels.threshold, frame, 255, preparation.margin)
-    if abs(angle := deskew.tilt(page <= levels.threshold, preparation)) > preparation.slight_tilt:
+    if (
+        abs(angle := deskew.tilt(page <= levels.threshold, preparation, is_sideways))
+        > preparation.slight_tilt
+    ):
         page, frame = _turned(page, frame, angle)
     if (unruled := rules.without_rules(page, levels.threshold, preparation)) is not page:
         page, levels = unruled, background.levels(unruled, preparation)
     spacing = _spacing(page <= levels.threshold, preparation)
-    if deskew.is_sideways(page <= levels.threshold, spacing, preparation):
+    if is_sideways is None:
+        is_sideways = deskew.is_sideways(page <= levels.threshold, spacing, preparation)
+    if is_sideways:
         page, frame = _turned(page, frame, 90)
         spacing = _spacing(page <= levels.threshold, preparation)
 
@@ -154,11 +189,16 @@ def _turned(page: np.ndarray, frame: Frame, degrees: float) -> tuple[np.ndarray,
     corners = np.array([0, width, 1j * height, width + 1j * height]) / step
     origin = complex(corners.real.min().round(), corners.imag.min().round()) * step
     size = round(np.ptp(corners.real)), round(np.ptp(corners.imag))
+    return _warped(page, origin, step, size, 255), frame.moved(origin, step)
+
+
+def _warped(
+    image: np.ndarray, origin: complex, step: complex, size: tuple[int, ...], blank: int
+) -> np.ndarray:
     placed = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
-    turned = cv2.warpAffine(
-        page, placed, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=(255,)
+    return cv2.warpAffine(
+        image, placed, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=(blank,)
     )
-    return turned, frame.moved(origin, step)
 
 
 def _spacing(mask: np.ndarray, preparation: Preparation) -> float:
@@ -194,9 +234,7 @@ def _writing(page: np.ndarray, levels: background.Levels, preparation: Preparati
 def ink_to_png(ink: Ink) -> bytes:
     notes = PngImagePlugin.PngInfo()
     frame = ink.frame
-    notes.add_text(
-        "frame", json.dumps([str(frame.origin), str(frame.step), frame.scan_width, frame.scan_height])
-    )
+    notes.add_text("frame", json.dumps([str(frame.origin), str(frame.step), *astuple(frame)[2:]]))
     png = io.BytesIO()
     Image.fromarray(~ink.mask).save(png, "PNG", pnginfo=notes, compress_level=1)
     return png.getvalue()
@@ -204,5 +242,5 @@ def ink_to_png(ink: Ink) -> bytes:
 
 def read_ink(folder: Path, name: str) -> Ink:
     with Image.open(folder / f"{name}.png") as image:
-        origin, step, *size = json.loads(image.info["frame"])
-        return Ink(np.asarray(image.convert("L")) == 0, Frame(complex(origin), complex(step), *size))
+        origin, step, *rest = json.loads(image.info["frame"])
+        return Ink(np.asarray(image.convert("L")) == 0, Frame(complex(origin), complex(step), *rest))

@@ -13,6 +13,7 @@ class Preparation:
 
     # background.py
     polarity_side: int = 200  # of the thumbnail on which light writing is told from dark
+    light_paper: float = 180  # a grey on which no writing is lighter still
     background_side: int = 300  # of the thumbnail on which the background is estimated
     background_closing: int = 5  # on that thumbnail, wider than any stroke
     bright_percentile: float = 95  # stands for the lit page
@@ -49,7 +50,11 @@ class Preparation:
     fewest_gaps: int = 15
     narrowest_gaps: float = 0.1  # the quantiles between which gaps are averaged
     widest_gaps: float = 0.85
-    runs_in_a_letter: float = 38
+    runs_in_a_letter: float = 38  # the unit of the amount of ink
+    line_blur_across: float = 32  # joins the letters of a line
+    line_blur_down: float = 16
+    faintest_line: float = 0.5  # of the median density of ink
+    strokes_in_a_letter: float = 1.85  # fitted on pages whose text is known
 
     # ink.py, as it scales the page
     dust_size: float = 0.25  # of the typical component's

@@ -15,8 +15,7 @@ def stroke_spacing(mask: np.ndarray, preparation: Preparation = PREPARATION) -> 
     It needs only one line of writing. A broad pen joins strokes that nearly touch, so the middles are the
     ridges of blurred ink, where such strokes are one under any pen.
     """
-    row, start, end = runs(mask[::4])
-    rough = _typical_gap(row, (start + end) / 2, preparation)
+    rough = rough_spacing(mask, preparation)
     zoom = min(1, preparation.ridge_spacing / rough)
     size = np.ceil(np.array(mask.shape[::-1]) * zoom).astype(int).tolist()
     small = shrunk(mask.view(np.uint8) * 255, size).astype(np.float32)
@@ -29,6 +28,11 @@ def stroke_spacing(mask: np.ndarray, preparation: Preparation = PREPARATION) -> 
         rise, fall = middle[at] - left[at], middle[at] - right[at]
         spacing = _typical_gap(row, column + rise / (rise + fall), preparation)
     return spacing * mask.shape[1] / size[0]
+
+
+def rough_spacing(mask: np.ndarray, preparation: Preparation) -> float:
+    row, start, end = runs(mask[::4])
+    return _typical_gap(row, (start + end) / 2, preparation)
 
 
 def shrunk(image: np.ndarray, size: list[int]) -> np.ndarray:
@@ -46,6 +50,26 @@ def _typical_gap(rows: np.ndarray, places: np.ndarray, preparation: Preparation)
     return float(np.exp(np.log(np.quantile(gaps, quantiles)).mean()))
 
 
-def letters(mask: np.ndarray, preparation: Preparation = PREPARATION) -> float:
-    """Return about how many letters ink at the working scale holds, whatever the pen's width."""
+def amount(mask: np.ndarray, preparation: Preparation = PREPARATION) -> float:
+    """Return how much there is to compare in ink at the working scale, whatever the pen's width.
+
+    Tall letters count for more than short ones. A usual letter gives a little under 2.
+    """
     return len(runs(mask[::4])[0]) * 4 / preparation.runs_in_a_letter
+
+
+def letters(mask: np.ndarray, preparation: Preparation = PREPARATION) -> float:
+    """Return about how many letters it holds, from the strokes that cross the middles of its lines."""
+    small = shrunk(mask.view(np.uint8) * 255, [-(-side // 4) for side in mask.shape[::-1]])
+    across, down = preparation.line_blur_across / 4, preparation.line_blur_down / 4
+    density = cv2.GaussianBlur(small.astype(np.float32), (0, 0), across, sigmaY=down)
+    row, start, end = runs(mask[2::4])
+    if not len(row):
+        return 0
+    column = ((start + end) // 8).clip(max=small.shape[1] - 1)
+    # Three rows are counted, so that no single one decides.
+    around = density[(row + np.arange(-2, 3)[:, None]).clip(0, len(small) - 1), column]
+    is_middle = (abs(around.argmax(0) - 2) <= 1) & (
+        around[2] > preparation.faintest_line * np.median(around[2])
+    )
+    return np.count_nonzero(is_middle) / 3 / preparation.strokes_in_a_letter

@@ -1,7 +1,7 @@
 """Putting the same scans, clean and degraded, before each model."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from idiograph.augmentation.degradations import DEGRADATIONS
 from idiograph.evaluation.protocols import FOLDS, System, Trained, turns_of, writers_of
-from idiograph.evaluation.stress import at_usual_size
-from idiograph.inference.input_pages import InputPage, Source
-from idiograph.inference.pages import Page
-from idiograph.inference.weighing import ranked
-from idiograph.preprocessing.ink import Ink, extract_ink
-from idiograph.preprocessing.pages import read_scan
+from idiograph.evaluation.stress import STRESSES, at_usual_size, stressed
+from idiograph.inference.weighing import candidates_for
+from idiograph.io.raster import Raster
+from idiograph.io.scans import read_raster
+from idiograph.preprocessing.ink import Ink
 from idiograph.preprocessing.preparation import Preparation
 from idiograph.promotion.reserved import Data
 from idiograph.recognition.features import Embedding
@@ -25,6 +23,7 @@ from idiograph.recognition.identifier import Identifier
 from idiograph.recognition.likelihood_ratios import Finding
 from idiograph.recognition.model import Model
 from idiograph.recognition.pairs import Pairs, page_pairs
+from idiograph.segmentation.pages import Judge, training_ink
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.progress import progress
 from idiograph.utils.threads import thread_map
@@ -57,9 +56,8 @@ def name_writers(model: Model, pages: pd.DataFrame, embeddings: Mapping[int, Emb
                 continue
             vectors = torch.stack([embeddings[row].vector.cpu() for row in known.index])
             gallery = Identifier.enrolled(vectors, writers_of(known), model.identifier.penalty)
-            for row, page in pages["page"][is_asked].items():
-                asked = Page(InputPage(page, page), Source(page, 1, 1, page, None), embeddings.get(row), None)
-                named[row] = ranked(model, gallery, asked, top=1)["writer"]
+            for row in pages.index[is_asked & pages.index.isin(embeddings)]:
+                named[row] = candidates_for(model, gallery, embeddings[row], top=1)["writer"]
         return pd.Series(named, dtype=object)
 
     group = pages.groupby("writer", sort=False).ngroup() % IMPOSTOR_FOLDS
@@ -80,7 +78,7 @@ class Trial:
         pages = pages.assign(fold=turn % FOLDS, degradation=CLEAN)
         # The degradations are dealt round the writers, so that each meets several.
         asked = pages.loc[turn.dropna().sort_values(kind="stable").index]
-        names = np.repeat([name for name in DEGRADATIONS if name != CLEAN], min(per_degradation, len(asked)))
+        names = np.repeat([name for name in STRESSES if name != CLEAN], min(per_degradation, len(asked)))
         degraded = asked.iloc[np.arange(len(names)) % len(asked)].assign(degradation=names)
 
         pairs = page_pairs(pages)  # each kind comes shuffled
@@ -106,13 +104,13 @@ class Answers:
 def answers(trial: Trial, data: Data, models: Sequence[Model]) -> list[Answers]:
     embeddings: list[dict[int, Embedding]] = [{} for _ in models]
     seconds: list[list[float]] = [[] for _ in models]
-    preparations = dict.fromkeys(model.extractor.preparation for model in models)
-    views = progress(_views(trial, data, preparations), "Testing on reserved writers", len(trial.views))
+    judges = {_way_of(model): model.segment for model in models}
+    views = progress(_views(trial, data, judges), "Testing on reserved writers", len(trial.views))
     clean = len(trial.pages)
     for row, inks in views:
         # The models take turns on each page, so whatever else the machine does slows both.
         for model, embedded, times in zip(models, embeddings, seconds, strict=True):
-            (ink, preparing), started = inks[model.extractor.preparation], time.perf_counter()
+            (ink, preparing), started = inks[_way_of(model)], time.perf_counter()
             if not isinstance(ink, PageError):
                 with suppress(PageError):
                     embedded[row] = model.extractor.embed(ink)
@@ -134,44 +132,46 @@ def _concluded(trial: Trial, model: Model, embeddings: dict[int, Embedding], sec
     return Answers(system, findings, float(np.median(seconds)), name_writers(model, trial.pages, embeddings))
 
 
-# A view's row and, for each way to prepare it, its ink or why it has none, with the seconds that took.
-View = tuple[int, dict[Preparation, tuple[Ink | PageError, float]]]
+Way = tuple[str, Preparation]  # of preparing a page; models that share one share the ink
+# A view's row and, for each way, its ink or why it has none, with the seconds that took.
+View = tuple[int, dict[Way, tuple[Ink | PageError, float]]]
 
 
-def _views(trial: Trial, data: Data, preparations: Collection[Preparation]) -> Iterator[View]:
+def _way_of(model: Model) -> Way:
+    return model.segmenter.identity, model.extractor.preparation
+
+
+def _views(trial: Trial, data: Data, judges: Mapping[Way, Judge]) -> Iterator[View]:
     """They are prepared in batches, so that no thread works while a model is timed."""
     pages = [list(views.itertuples()) for _, views in trial.views.groupby("page", sort=False)]
     for start in range(0, len(pages), PAGES_AT_ONCE):
         batch = pages[start : start + PAGES_AT_ONCE]
-        for views in list(thread_map(lambda rows: _views_of_page(data, preparations, *rows), batch)):
+        for views in list(thread_map(lambda rows: _views_of_page(data, judges, *rows), batch)):
             yield from views
 
 
-def _views_of_page(
-    data: Data, preparations: Collection[Preparation], page: Any, *degraded: Any
-) -> list[View]:
+def _views_of_page(data: Data, judges: Mapping[Way, Judge], page: Any, *degraded: Any) -> list[View]:
     file, started = data.scan(page), time.perf_counter()
     try:
-        scan = read_scan(file)
+        raster = read_raster(file)
         decoding = time.perf_counter() - started
-        views = [(page.Index, {each: _timed_ink(scan, each, decoding) for each in preparations})]
-        # A page that only one model refuses counts against it. One that all refuse is the data's fault.
-        clean = min((ink for ink, _ in views[0][1].values()), key=lambda ink: isinstance(ink, PageError))
-        if isinstance(clean, PageError):
-            raise clean
+        views = [(page.Index, {way: _timed_ink(raster, judge, decoding) for way, judge in judges.items()})]
+        inks = [ink for ink, _ in views[0][1].values() if isinstance(ink, Ink)]
+        # A page that a model refuses counts against it. One that has no ink at all is the data's fault.
+        clean = inks[0] if inks else training_ink(raster)
     except PageError as error:
         raise IdiographError(f"the scan {page.file} (added as {page.name}): {error}") from None
-    scan = at_usual_size(scan, clean) if degraded else scan
+    scan = at_usual_size(raster.grey, clean) if degraded else raster.grey
     for view in degraded:
-        image = DEGRADATIONS[view.degradation](scan, np.random.default_rng(int(page.page, 16)))
-        views.append((view.Index, {each: _timed_ink(image, each) for each in preparations}))
+        image = stressed(scan, view.degradation, int(page.page, 16))
+        views.append((view.Index, {way: _timed_ink(image, judge) for way, judge in judges.items()}))
     return views
 
 
-def _timed_ink(scan: np.ndarray, preparation: Preparation, spent: float = 0) -> tuple[Ink | PageError, float]:
+def _timed_ink(raster: Raster, judge: Judge, spent: float = 0) -> tuple[Ink | PageError, float]:
     started = time.perf_counter()
     try:
-        ink = extract_ink(scan, preparation)
+        ink = judge(raster).own.ink
     except PageError as error:
         return PageError(str(error)), spent + time.perf_counter() - started
     return ink, spent + time.perf_counter() - started

@@ -14,7 +14,8 @@ from idiograph.utils.boxes import matched_scores
 @dataclass(frozen=True)
 class Embedding:
     vector: torch.Tensor  # of unit length
-    letters: float  # about how much writing it rests on
+    letters: float  # about how many it rests on
+    is_known_script: bool = False  # to the extractor; such writing may be distinctive, but is not unfamiliar
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class PatchScores:
     scores: np.ndarray
     styles: np.ndarray  # unit vectors, by which patches are matched
     picks: np.ndarray  # the rows that the agent chose, the highest score first
+    ink: Ink | None = None  # what was read, if the extractor drops some of the ink that it is given
 
 
 class FeatureExtractor(Protocol):

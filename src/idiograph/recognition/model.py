@@ -7,11 +7,14 @@ from typing import Any, Self
 
 import torch
 
+from idiograph.io.raster import Raster
 from idiograph.recognition.features import Embedding, FeatureExtractor
 from idiograph.recognition.identifier import Identifier
 from idiograph.recognition.likelihood_ratios import Calibration, Finding
 from idiograph.recognition.verifier import Verifier
-from idiograph.utils.files import read_json
+from idiograph.segmentation.pages import Segmentation, segment
+from idiograph.segmentation.segmenter import Segmenter, packaged
+from idiograph.utils.files import content_id, read_json
 
 OUT_OF_DISTRIBUTION = "a page is unlike any writing that the model was calibrated on"
 
@@ -22,6 +25,7 @@ class Model:
     identifier: Identifier
     verifier: Verifier
     calibration: Calibration
+    segmenter: Segmenter = field(default_factory=packaged)
     withdrawn: frozenset[str] = frozenset()  # ids of the pages and writers that no gallery may use
     workspace: Path | None = None  # where it was loaded, and later withdrawals will show
     card: Mapping[str, Any] = field(default_factory=dict)  # model.json, once it is registered
@@ -31,21 +35,32 @@ class Model:
     def load(cls, folder: Path, extractor: FeatureExtractor, verifier: Verifier) -> Self:
         """Add the parts that every method has to a method's own."""
         card = read_json(file) if (file := folder / "model.json").exists() else {}
-        return cls(extractor, Identifier.load(folder), verifier, Calibration.load(folder), card=card)
+        segmenter = (
+            Segmenter.load(folder) if Segmenter.file(folder).exists() else packaged()
+        )  # format 2 has none
+        return cls(
+            extractor, Identifier.load(folder), verifier, Calibration.load(folder), segmenter, card=card
+        )
+
+    @property
+    def identity(self) -> str:
+        """Two models give a scan the same vector if they have the same identity."""
+        return content_id(f"{self.segmenter.identity} {self.extractor.identity}".encode())
+
+    def segment(self, raster: Raster) -> Segmentation:
+        return segment(raster, self.segmenter, self.extractor.preparation)
 
     def doubt(self, embedding: Embedding) -> str | None:
         """Return why nothing can be concluded from this page alone: too little writing, or unfamiliar."""
         return self.calibration.doubt(embedding) or (
-            OUT_OF_DISTRIBUTION if self.verifier.is_out_of_distribution(embedding.vector) else None
+            OUT_OF_DISTRIBUTION if self._is_unfamiliar(embedding) else None
         )
 
     def weigh(self, questioned: Sequence[Embedding], known: Sequence[Embedding]) -> Finding:
         """Weigh one writer against two. The pages of each side are taken to be by one hand."""
         a, b = self._joined(questioned), self._joined(known)
         finding = self.calibration.finding(self.verifier.compare(a.vector[None], b.vector[None]).item(), a, b)
-        if not finding.inconclusive and any(
-            self.verifier.is_out_of_distribution(page.vector) for page in (*questioned, *known)
-        ):
+        if not finding.inconclusive and any(map(self._is_unfamiliar, (*questioned, *known))):
             return Finding(finding.score, 0.0, False, OUT_OF_DISTRIBUTION)
         return finding
 
@@ -64,6 +79,9 @@ class Model:
             return False
         joined = self.verifier.joined(known, torch.ones(len(known)))
         return bool(self.verifier.compare(page.vector[None], joined[None]) >= self.calibration.threshold)
+
+    def _is_unfamiliar(self, page: Embedding) -> bool:
+        return not page.is_known_script and self.verifier.is_out_of_distribution(page.vector)
 
     def _joined(self, pages: Sequence[Embedding]) -> Embedding:
         vectors, letters = torch.stack([page.vector for page in pages]), [page.letters for page in pages]

@@ -32,6 +32,7 @@ REQUIREMENTS = (
     "pillow",
     "pypdfium2",
     "safetensors",
+    "scipy",
     "torch",
 )
 

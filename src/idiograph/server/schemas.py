@@ -53,6 +53,8 @@ class Reply(BaseModel):
 class Finding(Reply):
     verdict: str
     reason: str | None = Field(None, description="Why nothing can be concluded.")
+    hands: int | None = Field(None, description="How many wrote the questioned page, if more than one did.")
+    hand: int | None = Field(None, description="Which of them the answer is about. `by_hand` has them all.")
     report: str | None = Field(None, description="A self-contained HTML page.")
 
 
@@ -75,6 +77,7 @@ class Verified(Finding):
     score: float
     log10_lr: float = Field(description="It assumes natural writing, not forgery or disguise.")
     verbal: str
+    disagreeing: list[str] = Field([], description="Known pages that were not pooled with the others.")
     calibrated: bool
 
 

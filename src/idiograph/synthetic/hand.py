@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from idiograph.synthetic.letters import COMMON_FORMS, FLOURISHES, Letter, spline
+from idiograph.synthetic.letters import CAPITAL_FORMS, COMMON_FORMS, FLOURISHES, Letter, spline
 from idiograph.synthetic.text import letter_share
 
 SPEEDS = ("slow", "medium", "fast")
@@ -39,6 +39,7 @@ class Hand:
     letters: dict[str, Letter]
     reluctance_to_join: dict[str, float]  # a letter joins the next once haste exceeds this
     flourishes: dict[str, np.ndarray]
+    writes_capitals: bool = False
 
 
 def make_hand(writer: int, seed: int = 0) -> Hand:
@@ -116,6 +117,8 @@ def write_word(hand: Hand, word: str, speed: str, rng: np.random.Generator) -> l
         body, *extras = [scale * (hand.width * part.real + 1j * part.imag) for part in (body, *extras)]
         # Tails may pass under their neighbours, so only the middle zone takes up room.
         middle = body.real[(body.imag > -0.3) & (body.imag < 1.3)]
+        if hand.writes_capitals:
+            middle = np.concatenate([body, *extras]).real
         shift = cursor - middle.min()
         cursor = shift + middle.max() + hand.letter_gap + rng.normal(0, jitter)
         body = body + shift
@@ -165,3 +168,13 @@ def disguised(own: Hand) -> Hand:
     """Lean the other way, change the width and drop the flourishes, which is what a writer can see."""
     slant, width = (-0.25 if own.slant > 0.1 else 0.45), (0.8 if own.width > 1 else 1.25)
     return replace(own, slant=slant, width=width, flourishes={})
+
+
+def in_capitals(own: Hand, rng: np.random.Generator) -> Hand:
+    """Write block capitals, with the same slant and size."""
+    letters = {
+        name: distort([size * stroke for stroke in forms[rng.integers(len(forms))]], 0.04, rng)
+        for (name, forms), size in zip(CAPITAL_FORMS.items(), rng.normal(0.9, 0.06, 26), strict=True)
+    }
+    reluctance = dict.fromkeys(letters, np.inf)
+    return replace(own, letters=letters, reluctance_to_join=reluctance, flourishes={}, writes_capitals=True)

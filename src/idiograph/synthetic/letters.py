@@ -39,6 +39,36 @@ _SHAPES = {
     "z": "0,9 3,10 7,10! 0,0! 4,1 8,0",
 }
 
+_RING = "6,15 2,13 0,7 2,1 6,0 10,4 10,11 6,15"
+_CAPITALS = {
+    "a": "0,0 5,15! 10,0; 2,5 9,6 | 0,0 2,10 5,15 8,10 9,0; 0,6 9,7",
+    "b": "0,0 1,15! 6,14 7,11 3,8! 8,6 8,2 1,0",
+    "c": "9,13 6,15 2,13 0,7 2,1 6,0 10,3",
+    "d": "1,15 1,0; -1,15 6,13 9,7 6,2 0,0",
+    "e": "8,15 1,15! 0,0! 8,0; 1,8 7,8 | 8,14 4,15 1,12 5,8! 0,4 3,0 9,1 | 9,15 3,14 0,7 2,1 9,0; 0,7 7,8",
+    "f": "0,0 1,15! 9,15; 0,8 7,8",
+    "g": "9,14 5,15 1,11 0,5 4,0 9,2 9,7! 5,7",
+    "h": "1,15 0,0; 9,15 8,0; 0,7 9,8",
+    "i": "1,15 1,0 | 4,15 4,0; 0,15 8,15; 0,0 8,0",
+    "j": "7,15 7,4 4,0 0,3; 2,15 11,15",
+    "k": "1,15 0,0; 8,15 1,7! 9,0",
+    "l": "1,15 0,0! 8,0",
+    "m": "0,0 2,15! 6,5! 11,15! 12,0",
+    "n": "0,0 1,15! 8,0! 10,15",
+    "o": _RING,
+    "p": "0,0 1,15! 7,14 8,10 5,7 1,6",
+    "q": f"{_RING}; 6,4 11,-1",
+    "r": "0,0 1,15! 7,14 7,10 1,7! 9,0",
+    "s": "8,14 4,15 1,12 4,8 8,4 5,0 0,2",
+    "t": "5,15 5,0; 0,15 10,15",
+    "u": "0,15 0,5 4,0 8,4 9,15 | 0,15 0,4 3,0 7,4 9,15! 9,0",
+    "v": "0,15 4,0! 10,15",
+    "w": "0,15 3,0! 7,10! 10,0! 14,15",
+    "x": "0,15 9,0; 9,15 0,0",
+    "y": "0,15 4,8! 9,15; 4,8 4,0 | 10,15 2,0; 0,15 5,7",
+    "z": "0,15 9,15! 0,0! 9,0",
+}
+
 # Each starts at the origin and grows upwards, from the point of the letter that carries it.
 _FLOURISHES = {
     "spiral": "0,0 6,3 8,9 3,14 -4,13 -6,7 -2,3 3,5 4,9 0,11 -2,8 0,7",
@@ -59,10 +89,14 @@ def _parse_stroke(text: str) -> np.ndarray:
     return np.array(points)
 
 
-COMMON_FORMS: dict[str, list[Letter]] = {
-    name: [[_parse_stroke(stroke) for stroke in form.split(";")] for form in forms.split("|")]
-    for name, forms in _SHAPES.items()
-}
+def _parse_forms(shapes: dict[str, str]) -> dict[str, list[Letter]]:
+    return {
+        name: [[_parse_stroke(stroke) for stroke in form.split(";")] for form in forms.split("|")]
+        for name, forms in shapes.items()
+    }
+
+
+COMMON_FORMS, CAPITAL_FORMS = _parse_forms(_SHAPES), _parse_forms(_CAPITALS)
 FLOURISHES = {kind: _parse_stroke(text) for kind, text in _FLOURISHES.items()}
 
 

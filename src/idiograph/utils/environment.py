@@ -17,7 +17,7 @@ FIXED = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 # oneDNN would keep a plan for each of a thousand sizes of page, and grow by some 0.4 GB.
-PLAN_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "96", "LRU_CACHE_CAPACITY": "96"}
+PLAN_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "256", "LRU_CACHE_CAPACITY": "256"}
 DEFAULTS = {
     **PLAN_CACHES,
     # Idle threads spin, which starves whatever else wants the cores. The heavy algebra all runs in torch.

@@ -16,10 +16,10 @@ from batches import HEADER, batch, ratings, scan, scores, snapshot, writers, wri
 from idiograph import IdiographError
 from idiograph.datasets.intake import checks
 from idiograph.io import dataset
+from idiograph.io.scans import read_scan
 from idiograph.methods.default.parameters import Recipe
 from idiograph.pipeline.graph import STEPS
 from idiograph.pipeline.runner import Execution
-from idiograph.preprocessing.pages import read_scan
 from idiograph.utils.storage import Storage
 from support import COMMAND, blank_page, cli, lines, new_page
 

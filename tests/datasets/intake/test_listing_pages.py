@@ -5,8 +5,7 @@ from PIL import Image
 
 from idiograph import synthetic
 from idiograph.datasets.intake.manifests import list_pages
-from idiograph.io.scans import read_bytes
-from idiograph.preprocessing.pages import read_scan
+from idiograph.io.scans import read_bytes, read_scan
 from idiograph.utils.errors import IdiographError, PageError
 from support import REAL_DATA
 

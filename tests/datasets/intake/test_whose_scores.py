@@ -9,7 +9,7 @@ from batches import scan, written
 from idiograph import IdiographError
 from idiograph.datasets.intake.ratings import read_ratings
 from idiograph.io import dataset
-from idiograph.preprocessing.pages import read_scan
+from idiograph.io.scans import read_scan
 
 NAMES = ["note.jpg", "note_1.jpg", "note_7.jpg", "letter.pdf#1", "letter.pdf#2"]
 PAGES = pd.DataFrame({"page": list("abcde"), "name": NAMES, "writer": "Ann", "width": 2000, "height": 1000})

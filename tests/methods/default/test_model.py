@@ -50,7 +50,7 @@ def test_notes_survive_half_precision_and_move_no_cosine(length, reliability, le
     values = length * functional.normalize(torch.arange(50.0)[None])
     vectors = Embeddings(values, torch.tensor([reliability]), torch.tensor([letters])).vectors
     again = Embeddings.of(vectors.half())
-    assert (again.values.norm(), again.reliability, again.letters) == pytest.approx(
+    assert (again.values.norm(), again.reliability, again.amounts) == pytest.approx(
         (length, reliability, letters), 0.01
     )
     assert vectors[0, :50] @ values[0] / length > 0.9999
@@ -58,7 +58,7 @@ def test_notes_survive_half_precision_and_move_no_cosine(length, reliability, le
 
 def test_joined_pages_are_as_steady_as_one_of_their_length(hands):
     joined = Embeddings.of(written(hands[[0, 0, 0]])).joined()
-    assert (joined.reliability, joined.letters) == pytest.approx((0.75, 750), 0.03)
+    assert (joined.reliability, joined.amounts) == pytest.approx((0.75, 750), 0.03)
 
 
 def test_more_writing_is_stronger_evidence_either_way(hands, judge):

@@ -9,17 +9,16 @@ import pandas as pd
 
 from idiograph.datasets.contents import STORED_COLUMNS, md5_of
 from idiograph.datasets.withdrawals import is_withdrawn
-from idiograph.io.scans import pixels_id, read_bytes
+from idiograph.io.scans import pixels_id, read_bytes, read_raster
 from idiograph.preprocessing import near_duplicates
-from idiograph.preprocessing.ink import extract_ink
-from idiograph.preprocessing.pages import read_scan
+from idiograph.segmentation.pages import segment, training_ink
 from idiograph.utils.errors import PageError
 from idiograph.utils.files import content_id
 from idiograph.utils.threads import thread_map
 
 UNREADABLE, COPY, WITHDRAWN = "unreadable", "copy", "withdrawn"
 PROBLEMS = {
-    UNREADABLE: "the scan is missing, broken or blank",
+    UNREADABLE: "the scan is missing, broken, blank or not handwriting",
     COPY: "the same scan is there under another name or writer",
     WITHDRAWN: "the page or its writer was withdrawn",
 }
@@ -50,10 +49,10 @@ def inspect_scans(
             content = read_bytes(path)
             if (page := content_id(content)) in on_file:
                 return {name: getattr(on_file[page], name) for name in FROM_THE_SCAN}
-            grey = read_scan(content)
-            if withdrawn and pixels_id(grey) in withdrawn:
+            raster = read_raster(content)
+            if withdrawn and pixels_id(raster.grey) in withdrawn:
                 return {"problem": WITHDRAWN, "cause": "this page was withdrawn; leave it out"}
-            ink = extract_ink(grey)
+            ink = segment(raster).own.ink
         except PageError as error:
             return {"problem": UNREADABLE, "cause": str(error)}
         descriptors = near_duplicates.layout(ink.mask).hex(), near_duplicates.style(ink.mask).hex()
@@ -98,7 +97,7 @@ def copies(known: pd.DataFrame, new: pd.DataFrame, read: ScanReader) -> list[tup
     pairs = [(pages[later], pages[first]) for later, first in near_duplicates.lookalikes(layouts, len(known))]
 
     def shared_ink(pair: tuple[Any, Any]) -> float:
-        return near_duplicates.shared_ink(*(extract_ink(read_scan(read(page))).mask for page in pair))
+        return near_duplicates.shared_ink(*(training_ink(read_raster(read(page))).mask for page in pair))
 
     shares = thread_map(shared_ink, pairs, "Comparing scans that look alike")
     return [

@@ -5,13 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from idiograph.datasets.intake import folders, listings
 from idiograph.datasets.intake.listings import Listing
 from idiograph.datasets.intake.patterns import FIELDS
 from idiograph.io import scans, tables
-from idiograph.preprocessing.pages import is_blank
+from idiograph.io.raster import Raster
+from idiograph.preprocessing.background import BLANK
+from idiograph.segmentation.pages import Segmentation, segment
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.files import content_id
 from idiograph.utils.progress import log
@@ -91,20 +94,28 @@ def _pages_of(name: str, path: Path, folder: Path) -> Iterator[tuple[str, Path]]
         if len(pages) == 1 and picked in (None, 1):
             yield name, file
         elif picked is not None:
-            yield name, saved(picked, scans.read_bytes(path))
+            raster = scans.page_number(pages, picked)()
+            yield name, saved(picked, _as_png(raster, segment(raster)))
         else:
-            blank = []
+            left_out = []
             for number, read in enumerate(pages, 1):
                 try:
-                    grey = read()
-                except PageError:
-                    yield f"{name}#{number}", Path(f"{file}#{number}")
-                    continue
-                if is_blank(grey):  # a duplex scanner keeps the backs
-                    blank.append(number)
-                else:
-                    yield f"{name}#{number}", saved(number, scans.to_png(grey))
-            if len(blank) == len(pages):
+                    found = segment(raster := read())
+                except PageError as error:
+                    if str(error) != BLANK:
+                        yield f"{name}#{number}", Path(f"{file}#{number}")
+                        continue
+                    found = Segmentation()
+                if found.hands:
+                    yield f"{name}#{number}", saved(number, _as_png(raster, found))
+                else:  # a cover, or the backs that a duplex scanner keeps
+                    left_out.append(number)
+            if len(left_out) == len(pages):
                 yield name, file
-            elif blank:
-                log.info(f"{name}: left out blank pages ({', '.join(map(str, blank))})")
+            elif left_out:
+                log.info(f"{name}: left out pages with no handwriting ({', '.join(map(str, left_out))})")
+
+
+def _as_png(raster: Raster, found: Segmentation) -> bytes:
+    """A page keeps its colours only if they part its inks."""
+    return scans.to_png(np.asarray(raster.colours) if found.has_several_inks else raster.grey)

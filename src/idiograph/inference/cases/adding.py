@@ -10,10 +10,9 @@ from idiograph.datasets.names import cleaned, near_twins, refuse_twins
 from idiograph.inference import training_set
 from idiograph.inference.cases.case import Case, Entry
 from idiograph.inference.input_pages import InputPage
-from idiograph.inference.pages import Page, read_each
+from idiograph.inference.pages import Page, read_documents
 from idiograph.io import scans, tables
 from idiograph.io.scans import Scan
-from idiograph.preprocessing.background import BLANK
 from idiograph.recognition.model import Model
 from idiograph.utils.arguments import listed
 from idiograph.utils.errors import IdiographError, PageError
@@ -86,30 +85,26 @@ def _add(case: Case, submissions: Sequence[Submission], keep_names: bool = False
 
 
 def _read(model: Model, given: InputPage) -> tuple[str, bytes, list[Page]]:
-    """Return the name to keep the file under, its bytes, and those of its pages that have writing."""
+    """Return the name to keep the file under, its bytes, and those of its pages that have handwriting."""
     try:
         content, path, picked = given.content()
-        with scans.open_pages(content) as pages:
-            numbers = range(1, len(pages) + 1) if picked is None else [picked]
     except PageError as error:
         raise PageError(f"{given.name}: {error}") from None
-    several = len(numbers) > 1
-    if several and given.region:
+    whole = InputPage(content, _label(given), picked, given.region)
+    if given.region and len(whole.each_page()) > 1:
         raise IdiographError(f"{given.name}: a region is on one page; name it, as in {given.name}#1")
-    input_pages = [
-        InputPage(content, (f"{given.name}#{number}" if several else _label(given)), number, given.region)
-        for number in numbers
-    ]
-    written = []
-    for page in read_each(model, input_pages):
-        if isinstance(page, Page):
-            written.append(page)
-        elif several and str(page).endswith(BLANK):  # a duplex scanner keeps the backs
-            log.info(f"{page}; it is left out")
-        else:
-            raise page
-    if not written:
-        raise PageError(f"{given.name}: {BLANK}")
+    (pages,) = read_documents(model, [(whole, True)])
+    if isinstance(pages, PageError):
+        raise pages
+    refusals = [f"{page.name}: {page.refusal}" for page in pages if page.refusal]
+    if not (written := [page for page in pages if not page.refusal]):
+        raise PageError("; ".join(refusals))
+    for refusal in refusals:
+        log.info(f"{refusal}; it is left out")
+    if blank := sorted(set(range(1, pages[0].source.pages + 1)) - {page.source.page for page in pages}) * (
+        picked is None
+    ):
+        log.info(f"{given.name}: left out blank pages ({', '.join(map(str, blank))})")
     suffix = path.suffix.lower() if path and path.suffix.lower() in scans.SUFFIXES else ""
     return hashlib.sha256(content).hexdigest() + suffix, content, written
 

@@ -48,7 +48,9 @@ def conclusion(rows: Sequence[Answer]) -> Answer:
     """Given each suspect's answer, the best first, name one only if the evidence singles that one out."""
     supported = [row for row in rows if row["verdict"] == SAME]
     unweighed = [row for row in rows if row["verdict"] not in (SAME, DIFFERENT)]
-    close = [row for row in supported if round(supported[0]["log10_lr"] - row["log10_lr"], 2) < CLEAR_LEAD]
+    # Suspects who are supported for different hands are no rivals.
+    rivals = [row for row in supported if row.get("hand") == supported[0].get("hand")]
+    close = [row for row in rivals if round(rivals[0]["log10_lr"] - row["log10_lr"], 2) < CLEAR_LEAD]
     if not all(row["calibrated"] for row in rows):
         reason = "the model is not calibrated"
     elif len(close) == 1:
@@ -92,8 +94,11 @@ def _question(
     ]
     rows.sort(key=lambda row: (-row["log10_lr"], -row["score"]))
     answer = {"document": name} | conclusion(rows) | {"suspects": rows}
+    if named := [row for row in rows if row["suspect"] == answer["writer"]]:
+        answer |= {key: named[0][key] for key in ("hand", "hands") if key in named[0]}
     notes = [training_set.TRAINED_ON.format(row["suspect"]) for row in rows if row["in_training_data"]]
-    return Question(name, pages, answer, {row["suspect"]: comparisons[row["suspect"]] for row in rows}, notes)
+    ordered = {row["suspect"]: comparisons[row["suspect"]] for row in rows}
+    return Question(name, pages, answer, ordered, notes, ordered[rows[0]["suspect"]].groups)
 
 
 def _trained_on(model: Model, suspect: str, known: Sequence[Page]) -> bool:

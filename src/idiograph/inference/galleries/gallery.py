@@ -8,9 +8,9 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import compress, count, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -24,20 +24,20 @@ from idiograph.datasets import page_names
 from idiograph.datasets.intake import inspecting, manifests
 from idiograph.datasets.names import cleaned
 from idiograph.datasets.withdrawals import is_withdrawn, require_distinct_writers
-from idiograph.inference import answers
 from idiograph.inference.galleries.manifest import COLUMNS, GalleryManifest
 from idiograph.inference.galleries.vectors import GalleryVectors, keys_of
+from idiograph.inference.grouping import shares_of
 from idiograph.inference.input_pages import InputPage
+from idiograph.inference.pages import TOO_LITTLE, Page, is_blank, read_each
 from idiograph.io import scans
-from idiograph.io.tables import refuse
+from idiograph.io.tables import abridged, refuse
 from idiograph.preprocessing import near_duplicates
-from idiograph.recognition.features import Embedding
+from idiograph.preprocessing.background import BLANK
 from idiograph.recognition.identifier import MOST_FITTED_WHOLE, Identifier, LazyIdentifier
-from idiograph.recognition.model import OUT_OF_DISTRIBUTION, Model
+from idiograph.recognition.model import Model
 from idiograph.utils.errors import IdiographError, PageError
 from idiograph.utils.files import ID, content_id, is_named_by_content, is_partial, write_atomically
-from idiograph.utils.progress import progress
-from idiograph.utils.threads import thread_map
+from idiograph.utils.progress import log, progress
 
 PAGES_AT_ONCE = 64  # the most encoding that an interruption loses
 
@@ -51,8 +51,14 @@ class _Fit:
 
 
 @lru_cache(maxsize=2)  # a server's model, and the one that it is changing to
-def _last_fit(folder: Path, extractor: str) -> _Fit:
+def _last_fit(folder: Path, identity: str) -> _Fit:
     return _Fit()
+
+
+@cache
+def _scratch(folder: Path, identity: str) -> tempfile.TemporaryDirectory:
+    log.warning(f"{folder} is read-only and lacks this model's vectors, so they are not kept for next time")
+    return tempfile.TemporaryDirectory()
 
 
 @dataclass(frozen=True)
@@ -150,7 +156,7 @@ class Gallery:
         return pages[~is_withdrawn(pages, model.withdrawn)] if model and model.withdrawn else pages
 
     def _fit(self, model: Model) -> tuple[Identifier, list[str]]:
-        fit = _last_fit(self.folder.resolve(), model.extractor.identity)
+        fit = _last_fit(self.folder.resolve(), model.identity)
         with fit.lock:
             state = self.manifest.revision(), model.withdrawn, model.identifier.penalty
             if fit.identifier is None or fit.of != state:
@@ -176,29 +182,6 @@ class Gallery:
             if re.fullmatch(ID, folder.name):
                 GalleryVectors(folder).keep_only(keys_of(pages))
 
-    def _forget_misread(self) -> None:
-        """Drop the vectors of scans that release 0.1.0 misread, such as faxes. They are then made again."""
-
-        def misread(pages: pd.DataFrame) -> np.ndarray:
-            def check(page: Any) -> bool:
-                with suppress(PageError):
-                    return scans.may_have_been_misread(self._scan(page))
-                return False
-
-            return np.array(list(thread_map(check, list(pages.itertuples()), "Checking the scans")), bool)
-
-        if not os.access(self.folder, os.W_OK):
-            if misread(self.manifest.read()).any():
-                raise IdiographError(
-                    f"{self.folder} has scans that must be read again; make it writable once"
-                )
-            return
-        with self.manifest.lock():
-            if not self.manifest.is_reread:
-                pages = self.manifest.read()
-                self._keep_vectors(pages[~misread(pages)])
-                self.manifest.mark_reread()
-
     def _add(
         self, model: Model, listed: pd.DataFrame, keep_similar: bool, keep_names: bool
     ) -> tuple[dict[str, int], dict[int, str]]:
@@ -214,19 +197,27 @@ class Gallery:
                 require_distinct_writers(new["writer"], known["writer"].unique(), model.withdrawn)
             for page in new.itertuples():
                 write_atomically(self._scan(page), inspecting.checked_bytes(page))
-            for batch, embeddings in self._read(model, new):
-                self._store(model, batch, embeddings)
-                for page, embedding in zip(batch.itertuples(), embeddings, strict=True):
-                    if isinstance(embedding, Embedding) and model.verifier.is_out_of_distribution(
-                        embedding.vector
-                    ):
-                        faults[listed.index[page.Index]] = f"{page.name}: {OUT_OF_DISTRIBUTION}; leave it out"
+            short = []
+            for batch, read in self._read(model, new):
+                self._store(model, batch, read)
+                for page, found in zip(batch.itertuples(), read, strict=True):
+                    if not (fault := _unfit(model, found)):
+                        continue
+                    if fault.startswith(TOO_LITTLE) and scans.split_page_number(page.name)[1]:
+                        log.info(f"{page.name}: {TOO_LITTLE}; it is left out")  # as on a letter's last page
+                        short.append(page.Index)
+                    else:
+                        row = listed.index[page.Index]
+                        faults[row] = "; ".join(filter(None, [faults.get(row), f"{page.name}: {fault}"]))
             if faults:
                 self._erase_unlisted(known)
                 return {}, faults
+            new = new.drop(short)
             pages = pd.concat([known, new[COLUMNS].astype(known.dtypes)])
             if len(new):
                 self.manifest.write(pages)
+            if short:
+                self._erase_unlisted(pages)
         return {"new_pages": len(new), "pages": len(pages), "writers": pages["writer"].nunique()}, {}
 
     def _inspected(
@@ -260,10 +251,14 @@ class Gallery:
 
     def _fitted(self, model: Model) -> Identifier:
         pages, encodings = self._encoded(model), self._encodings(model)
-        keys, writers, ids = keys_of(pages), pages["writer"].tolist(), pages["page"].tolist()
         dimensions, penalty = model.identifier.vectors.shape[1], model.identifier.penalty
+        coarse = encodings.coarse(keys_of(pages), dimensions)
+        if not (is_written := coarse.any(1).numpy()).all():
+            names = abridged(pages["name"][~is_written].tolist())
+            log.warning(f"{self.folder}: pages that hold no natural handwriting are not searched: {names}")
+            pages, coarse = pages[is_written], coarse[is_written]
+        keys, writers, ids = keys_of(pages), pages["writer"].tolist(), pages["page"].tolist()
         if len(pages) > MOST_FITTED_WHOLE:
-            coarse = encodings.coarse(keys, dimensions)
             return LazyIdentifier(
                 writers, penalty, ids, coarse, lambda rows: self._vectors(model, keys[rows])
             )
@@ -281,40 +276,56 @@ class Gallery:
     def _encoded(self, model: Model) -> pd.DataFrame:
         """Return `pages`, once the model has read them all."""
         pages, encodings = self.pages(model), self._encodings(model)
-        if not self.manifest.is_reread:
-            self._forget_misread()
         if encodings.has(keys_of(pages)).all():
             return pages
         # One process encodes, and the others wait for it. Those with another model carry on meanwhile.
         with FileLock(encodings.folder / ".lock"):
             while not (done := encodings.has(keys_of(pages := self.pages(model)))).all():
-                for batch, embeddings in self._read(model, pages[~done]):
-                    with self.manifest.lock():  # what was erased meanwhile must leave no vector
+                for batch, read in self._read(model, pages[~done]):
+                    # What was erased meanwhile must leave no vector.
+                    with self.manifest.lock() if os.access(self.folder, os.W_OK) else nullcontext():
                         kept = np.isin(keys_of(batch), keys_of(self.manifest.read()))
-                        self._store(model, batch[kept], list(compress(embeddings, kept)))
+                        self._store(model, batch[kept], list(compress(read, kept)))
         return pages
 
     def _read(
         self, model: Model, pages: pd.DataFrame
-    ) -> Iterator[tuple[pd.DataFrame, list[Embedding | PageError]]]:
-        read = answers.embeddings_of(model, map(self._scan, pages.itertuples()))
-        embeddings = progress(read, "Encoding the gallery", len(pages))
+    ) -> Iterator[tuple[pd.DataFrame, list[Page | PageError]]]:
+        input_pages = (InputPage(self._scan(page), page.name) for page in pages.itertuples())
+        read = progress(read_each(model, input_pages), "Encoding the gallery", len(pages))
         for start in count(0, PAGES_AT_ONCE):
-            if not (batch := list(islice(embeddings, PAGES_AT_ONCE))):
+            if not (batch := list(islice(read, PAGES_AT_ONCE))):
                 return
             yield pages[start : start + PAGES_AT_ONCE], batch
 
-    def _store(self, model: Model, pages: pd.DataFrame, embeddings: Sequence[Embedding | PageError]) -> None:
-        vectors = []
-        for page, embedding in zip(pages.itertuples(), embeddings, strict=True):
-            if isinstance(embedding, PageError):
-                raise IdiographError(f"{self._scan(page)} (enrolled as {page.name}): {embedding}")
-            vectors.append(embedding.vector)
-        if vectors:
-            self._encodings(model).add(keys_of(pages), torch.stack(vectors))
+    def _store(self, model: Model, pages: pd.DataFrame, read: Sequence[Page | PageError]) -> None:
+        """A page in which the model finds no handwriting gets zeros. Another model may have enrolled it."""
+        vectors = torch.zeros(len(read), model.identifier.vectors.shape[1])
+        for page, found, vector in zip(pages.itertuples(), read, vectors, strict=True):
+            if isinstance(found, Page) and found.own:
+                vector.copy_(found.own.embedding.vector)
+            elif isinstance(found, PageError) and not is_blank(found):
+                raise IdiographError(f"{self._scan(page)}, enrolled as {found}")
+        if read:
+            self._encodings(model).add(keys_of(pages), vectors)
 
     def _scan(self, page: Any) -> Path:
         return self.folder / "scans" / page.file
 
     def _encodings(self, model: Model) -> GalleryVectors:
-        return GalleryVectors(self.folder / "vectors" / model.extractor.identity)
+        folder = self.folder / "vectors" / model.identity
+        if folder.exists() or os.access(self.folder, os.W_OK):
+            return GalleryVectors(folder)
+        return GalleryVectors(Path(_scratch(self.folder.resolve(), model.identity).name))
+
+
+def _unfit(model: Model, page: Page | PageError) -> str | None:
+    """Return why a page can't stand for its writer, if so."""
+    if isinstance(page, PageError):
+        return BLANK
+    if doubt := page.doubt(model):
+        return f"{doubt}; leave it out"
+    hands = page.known_hands
+    if shares_of([[hand] for hand in hands], [hands]).max() < model.calibration.deciding.main_hand:
+        return f"it holds {len(hands)} hands, and none wrote most of it; crop it to the writer's own"
+    return None

@@ -17,8 +17,6 @@ from idiograph.utils.files import is_named_by_content, read_stamped, write_atomi
 
 FORMAT = 3
 STAMP, TABLE = "gallery.json", "pages.arrow"
-# The stamp says this once no vector is left that release 0.1.0 made from a misread scan.
-REREAD = "reread"
 COLUMNS = [*PAGE_COLUMNS, "layout"]
 
 
@@ -37,14 +35,7 @@ class GalleryManifest:
                 if not (self.folder / STAMP).exists():
                     self._refuse_taken_names()
                     self.write(pd.DataFrame(columns=COLUMNS))
-                    write_json(self.folder / STAMP, {"format": FORMAT, REREAD: True})
-
-    @property
-    def is_reread(self) -> bool:
-        return REREAD in read_stamped(self.folder / STAMP, FORMAT)
-
-    def mark_reread(self) -> None:
-        write_json(self.folder / STAMP, {"format": FORMAT, REREAD: True})
+                    write_json(self.folder / STAMP, {"format": FORMAT})
 
     def revision(self) -> bytes:
         """Return what differs after every change, however coarse the file system's clock is."""

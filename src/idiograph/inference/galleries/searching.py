@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from idiograph.inference import answers
+from idiograph.inference import answers, report
 from idiograph.inference.galleries.gallery import Gallery
 from idiograph.inference.input_pages import InputPage
 from idiograph.inference.weighing import Answer
@@ -18,8 +18,6 @@ def search(
     html: str | None = None
     found: Iterable[Answer]
     if with_report:
-        from idiograph.inference import report
-
         scans_of = partial(gallery.input_pages, model=model) if gallery else None
         found, html = report.identify_with_report(model, scans, known, scans_of, top, left_out)
     else:

@@ -1,17 +1,16 @@
 """The encoder: a small convolutional network that turns ink into maps of local features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_eval
 
+from idiograph.nn.layers import convolution, folded
 from idiograph.nn.saved_module import SavedModule
 
 FINE, COARSE, TOP, STYLE = 64, 128, 256, 128  # channels, which only fix the tensors' shapes
@@ -27,6 +26,7 @@ class Encoding:
     clutter_rows: int = 3  # of cells, over which the probability of clutter is averaged
     clutter_columns: int = 7
     clearly_upside_down: float = 2.5  # log odds
+    known_script: float = 0.5  # the log odds for the way that writing reads, from which its script is known
     overhang_cells: int = 3  # that a patch may reach beyond the ink
     well_inked: float = 0.9  # a quantile of the patches' ink
     least_ink: float = 0.5  # of a well-inked patch's
@@ -45,16 +45,6 @@ def inked_cells(images: torch.Tensor, stride: int, encoding: Encoding) -> torch.
     return functional.avg_pool2d(images, stride + 1, stride, stride // 2) > encoding.inked
 
 
-def _layer(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-def _folded(layers: Iterable[Any]) -> nn.Module:
-    folded = (nn.Sequential(fuse_conv_bn_eval(linear, norm), relu) for linear, norm, relu in layers)
-    return nn.Sequential(*folded).to(memory_format=torch.channels_last)
-
-
 class Encoder(SavedModule):
     name = "encoder"
 
@@ -62,9 +52,9 @@ class Encoder(SavedModule):
         """`pages` are the ids of those that it learned from."""
         super().__init__(pages=list(pages))
         self.encoding = ENCODING
-        self.fine = nn.Sequential(_layer(1, FINE, 9, 4), _layer(FINE, FINE, 3, 1))
-        self.coarse = nn.Sequential(_layer(FINE, COARSE, 3, 2), _layer(COARSE, COARSE, 3, 1))
-        self.top = _layer(COARSE, TOP, 1, 1)
+        self.fine = nn.Sequential(convolution(1, FINE, 9, 4), convolution(FINE, FINE, 3, 1))
+        self.coarse = nn.Sequential(convolution(FINE, COARSE, 3, 2), convolution(COARSE, COARSE, 3, 1))
+        self.top = convolution(COARSE, TOP, 1, 1)
         self.style_head = nn.Sequential(nn.Linear(TOP, STYLE, bias=False), nn.BatchNorm1d(STYLE))
         self.mirror_head = nn.Linear(TOP, len(MIRRORS))
         self.clutter_head = nn.Linear(TOP, 1)
@@ -79,7 +69,7 @@ class Encoder(SavedModule):
     @cached_property
     def frozen(self) -> tuple[nn.Module, ...]:
         """The fine, coarse and top stages of a trained encoder, each normalisation folded into its layer."""
-        return tuple(_folded(layers) for layers in (self.fine, self.coarse, [self.top]))
+        return tuple(map(folded, (self.fine, self.coarse, self.top)))
 
     def style(self, pooled: torch.Tensor) -> torch.Tensor:
         """Return unit vectors, close within a writer, for top features averaged over some ink."""

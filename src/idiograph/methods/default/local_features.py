@@ -11,6 +11,7 @@ from idiograph.methods.default.encoder import COARSE, FINE, TOP
 from idiograph.methods.default.page_map import CELL, PageMap
 from idiograph.nn.saved_module import SavedModule
 from idiograph.preprocessing.contours import SHORTEST_CONTOUR, Outline
+from idiograph.preprocessing.ink import Ink
 
 CHORDS, WORDS = 8, 256  # they only fix the tensors' shapes
 FRAGMENT_SIZE = 2 * CHORDS
@@ -30,9 +31,9 @@ class Pooling:
 POOLING = Pooling()
 
 
-def fragments(mask: np.ndarray, most: int, pooling: Pooling = POOLING) -> tuple[np.ndarray, np.ndarray]:
+def fragments(ink: Ink, most: int, pooling: Pooling = POOLING) -> tuple[np.ndarray, np.ndarray]:
     """Return the middles (x, y) of up to `most` evenly spread fragments, and a unit vector for each."""
-    outline = Outline(mask, pooling.shortest_contour)
+    outline = Outline(ink.contours, pooling.shortest_contour)
     middles = np.arange(0, len(outline.points), max(pooling.densest, -(-len(outline.points) // most)))
     ends = outline.ahead(middles[:, None], pooling.chord_points * (np.arange(CHORDS + 1) - CHORDS // 2))
     chords = np.diff(outline.points[ends], axis=1).reshape(-1, FRAGMENT_SIZE).astype(np.float32)
@@ -101,7 +102,7 @@ class LocalFeatures:
         self.page, self.codebook, self.picks = page, codebook, picks
         middles, shapes = (
             torch.from_numpy(found).to(page.inked.device)
-            for found in fragments(page.ink.mask, codebook.pooling.most_fragments, codebook.pooling)
+            for found in fragments(page.ink, codebook.pooling.most_fragments, codebook.pooling)
         )
         columns, rows = middles.long().T // CELL
         self._shapes = shapes

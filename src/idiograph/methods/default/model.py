@@ -24,7 +24,7 @@ from torch.nn import functional
 from idiograph.methods.default.agent import Agent
 from idiograph.methods.default.encoder import Encoder
 from idiograph.methods.default.local_features import SIZE, Aggregation, Codebook, LocalFeatures
-from idiograph.methods.default.page_map import read_page
+from idiograph.methods.default.page_map import PageMap, read_page
 from idiograph.nn.saved_module import SavedModule, identity_of
 from idiograph.preprocessing.ink import Ink
 from idiograph.preprocessing.preparation import PREPARATION, Preparation
@@ -59,24 +59,30 @@ class PageExtractor:
     def taught_by(self) -> list[str]:
         return self.agent.taught_by
 
-    def describe(self, ink: Ink) -> tuple[torch.Tensor, float]:
-        """Return the page's descriptors, and about how many letters of handwriting they rest on."""
+    def describe(self, ink: Ink) -> tuple[torch.Tensor, PageMap]:
+        """Return the page's descriptors, and the maps that they were pooled from."""
         page = read_page(self.encoder, ink)
         picks, scores = self.agent.pick(page.patches)
         weights = 1 + self.wccn.boost * page.covered(picks, scores)  # the other ink still counts
-        descriptors = LocalFeatures(page, self.codebook, picks).describe(weights, self.wccn.aggregation)
-        return descriptors, max(1, page.ink.letters)
+        return LocalFeatures(page, self.codebook, picks).describe(weights, self.wccn.aggregation), page
 
     def embed(self, ink: Ink) -> Embedding:
-        descriptors, letters = self.describe(ink)
-        return Embedding(self.wccn(descriptors[None], torch.tensor([letters])).vectors[0], letters)
+        descriptors, page = self.describe(ink)
+        (vector,) = self.wccn(descriptors[None], torch.tensor([max(1, page.ink.amount)])).vectors
+        # In a script that it doesn't know, the encoder can't tell writing from its mirror images.
+        upright, *others = self.encoder.mirror_head(page.top.mean(0)).tolist()
+        return Embedding(vector, page.ink.letters, upright - max(others) > page.encoding.known_script)
 
     def score_patches(self, ink: Ink) -> PatchScores:
-        patches = read_page(self.encoder, ink).patches
+        patches = (page := read_page(self.encoder, ink)).patches
         (picks, picked_scores), scores = self.agent.pick(patches), self.agent.scan(patches)
         scores[picks] = picked_scores
         columns = scores, self.encoder.style(patches.features), picks
-        return PatchScores(patches.boxes_in_scan, *(column.cpu().numpy() for column in columns))
+        scored, styles, picked = (column.cpu().numpy() for column in columns)
+        return PatchScores(patches.boxes_in_scan, scored, styles, picked, page.ink)
+
+
+DIRECTIONS_AT_ONCE = 8
 
 
 class WCCN(SavedModule):
@@ -99,7 +105,7 @@ class WCCN(SavedModule):
         self.register_buffer("shrink", torch.zeros(dimensions, dimensions))
 
     def forward(
-        self, descriptors: torch.Tensor, letters: torch.Tensor, axes: "WCCN | None" = None
+        self, descriptors: torch.Tensor, amounts: torch.Tensor, axes: "WCCN | None" = None
     ) -> "Embeddings":
         """Take the three descriptors of each page. With `axes`, answer in that normalisation's directions."""
         leading, rest = self._parted((descriptors.to(self.centre) - self.centre) * self.balance)
@@ -107,11 +113,15 @@ class WCCN(SavedModule):
         if axes:
             leading, rest = axes._parted(leading @ self.basis + rest)
         whole, even, odd = torch.cat([leading, rest], 2).cpu().unbind(1)
-        return Embeddings(whole, (even * odd).sum(1) / whole.square().sum(1), letters)
+        return Embeddings(whole, (even * odd).sum(1) / whole.square().sum(1), amounts)
 
     def _parted(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        leading = rows @ self.basis.T
-        return leading, rows - leading @ self.basis
+        leading, rest = [], rows.flatten(0, -2).clone()
+        # For one page, reading the basis is all the work. A few directions stay in the cache for both uses.
+        for directions in self.basis.split(DIRECTIONS_AT_ONCE if len(rows) == 1 else max(1, len(self.basis))):
+            leading.append(rows.flatten(0, -2) @ directions.T)
+            rest.addmm_(leading[-1], directions, alpha=-1)
+        return torch.cat(leading, 1).unflatten(0, rows.shape[:-1]), rest.view_as(rows)
 
 
 # The scale of each note in a vector, and the range of the second. They are the layout of every gallery's
@@ -126,25 +136,25 @@ class Embeddings:
     """A row for each page.
 
     In a vector the principal directions come first, so its head is a coarse key. Its last three values are
-    notes for the scorer: the length of `values`, `reliability` and `letters`. They are too faint to move a
+    notes for the scorer: the length of `values`, `reliability` and `amounts`. They are too faint to move a
     cosine, and whatever stores vectors stores them too.
     """
 
     values: torch.Tensor  # how its writing departs from the average page's
     reliability: torch.Tensor  # the share of their energy that more writing on the same page would repeat
-    letters: torch.Tensor
+    amounts: torch.Tensor  # of ink
 
     @classmethod
     def of(cls, vectors: torch.Tensor) -> Self:
         vectors = vectors.float()
-        length, reliability, letters = (vectors[:, -NOTES:] / FAINT).T
+        length, reliability, amounts = (vectors[:, -NOTES:] / FAINT).T
         return cls(
-            vectors[:, :-NOTES] * length[:, None], reliability.clamp(*RELIABILITY), letters.clamp(min=1)
+            vectors[:, :-NOTES] * length[:, None], reliability.clamp(*RELIABILITY), amounts.clamp(min=1)
         )
 
     @property
     def vectors(self) -> torch.Tensor:
-        notes = torch.stack([self.values.norm(dim=1), self.reliability.clamp(*RELIABILITY), self.letters], 1)
+        notes = torch.stack([self.values.norm(dim=1), self.reliability.clamp(*RELIABILITY), self.amounts], 1)
         return functional.normalize(torch.cat([functional.normalize(self.values), notes * FAINT], 1))
 
     @property
@@ -154,19 +164,19 @@ class Embeddings:
 
     def joined(self) -> "Embeddings":
         """Return the pages as one. Their features add up, while their accidents partly cancel."""
-        shares = self.letters / self.letters.sum()
+        shares = self.amounts / self.amounts.sum()
         values = shares[None] @ self.values
         accidents = shares.square() @ (self.values.square().sum(1) * (1 - self.reliability))
-        return Embeddings(values, 1 - accidents / values.square().sum(1), self.letters.sum()[None])
+        return Embeddings(values, 1 - accidents / values.square().sum(1), self.amounts.sum()[None])
 
 
 @dataclass(frozen=True)
 class Scoring:
     # Split-half reliability, as it is expected from the amount of writing and as it was measured.
     most_reliable: float = 0.88  # that any amount could give
-    ample_letters: float = 250  # so many give half of that
-    measured_share: float = 0.7  # the rest follows from the letters, which are less noisy
-    least_reliable: float = 0.65  # of what the letters promise
+    ample_letters: float = 250  # this amount of ink gives half of that
+    measured_share: float = 0.7  # the rest follows from the amount, which is less noisy
+    least_reliable: float = 0.65  # of what the amount promises
     # The distance between two pages in the probe of conditions.
     noise_gap: float = 0.3
     clear_gap: float = 0.65
@@ -261,7 +271,7 @@ class PairScorer(SavedModule):
 
     def _ampleness(self, pages: Embeddings) -> torch.Tensor:
         """Return the amount of writing, from 0 for none towards 1."""
-        return pages.letters / (pages.letters + self.scoring.ample_letters)
+        return pages.amounts / (pages.amounts + self.scoring.ample_letters)
 
     def _reliability(self, a: Embeddings, b: Embeddings) -> torch.Tensor:
         def of(pages: Embeddings) -> torch.Tensor:

@@ -121,7 +121,8 @@ def read_page(encoder: Encoder, ink: Ink) -> PageMap:
         nearby = functional.avg_pool2d(maps, (rows, columns), 1, (rows // 2, columns // 2))
     settled = ink.without((nearby[0] / nearby[1].clamp(min=1e-3)).cpu().numpy(), CELL)
     # An unfamiliar script can look a little upside down, so a page is taken as it came unless that is clear.
-    if upside_down - upright > (0 if ink.frame.was_sideways else encoding.clearly_upside_down):
+    least = 0 if ink.frame.was_sideways else encoding.clearly_upside_down
+    if not ink.frame.is_upright and upside_down - upright > least:
         settled = settled.upside_down()
     return page if settled is ink else PageMap(encoder, settled)
 

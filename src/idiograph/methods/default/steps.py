@@ -257,9 +257,7 @@ def run_embed(
 def _codebook(augment: Path, pages: list[str], seed: int) -> Codebook:
     """It is fitted on the CPU, whose sums are in a fixed order, and then joins the encoder."""
     each = CODEBOOK_FRAGMENTS // len(pages)
-    shapes = thread_map(
-        lambda page: local_features.fragments(read_ink(augment, f"{page}-0").mask, each)[1], pages
-    )
+    shapes = thread_map(lambda page: local_features.fragments(read_ink(augment, f"{page}-0"), each)[1], pages)
     codebook = Codebook()
     codebook.fit(torch.from_numpy(np.concatenate(list(shapes))), seed)
     return codebook.to(device())

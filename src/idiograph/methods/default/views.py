@@ -27,7 +27,7 @@ from idiograph.utils.threads import thread_map
 WHOLE, EXCERPT, PEN = "whole", "excerpt", "pen"
 KINDS = WHOLE, EXCERPT, EXCERPT, PEN, PEN
 WEIGHTS = {WHOLE: 3, EXCERPT: 0.5, PEN: 1}
-EXCERPT_LETTERS = (50, 110), (110, 260)
+EXCERPT_AMOUNTS = (50, 110), (110, 260)
 REPENNED_LETTERS = 350
 PAGES_THAT_COUNT = 4
 # Views of a single page vary less than a writer does, so they say less about that variation.
@@ -62,14 +62,15 @@ class Views:
     ) -> None:
         def described(page: Any) -> list[tuple[torch.Tensor, float]]:
             rng = np.random.default_rng([seed, *page.page.encode()])
-            return list(map(extractor.describe, _inks(copies(page), rng)))
+            views = map(extractor.describe, _inks(copies(page), rng))
+            return [(descriptors, max(1, read.ink.amount)) for descriptors, read in views]
 
         self.table = pages.merge(pd.DataFrame({"kind": KINDS}), how="cross")
         self._descriptors = torch.empty(len(self.table), 3, SIZE, dtype=torch.float16)
-        self._letters = torch.empty(len(self.table))
+        self._amounts = torch.empty(len(self.table))
         found = progress(thread_map(described, pages.itertuples()), "Describing pages", len(pages))
         for row, view in enumerate(view for page in found for view in page):
-            self._descriptors[row], self._letters[row] = view
+            self._descriptors[row], self._amounts[row] = view
             require_finite("the pages' descriptors", view[0])
 
     def fit(self, wccn: WCCN, rows: pd.DataFrame, shrinkage: float) -> WCCN:
@@ -82,14 +83,14 @@ class Views:
 
     def project(self, wccn: WCCN, rows: pd.DataFrame, axes: WCCN | None = None) -> Iterator[Embeddings]:
         for part in torch.tensor(rows.index.tolist(), dtype=torch.long).split(ROWS_AT_ONCE):
-            yield wccn(self._descriptors[part], self._letters[part], axes)
+            yield wccn(self._descriptors[part], self._amounts[part], axes)
 
 
 def _inks(copies: list[Ink], rng: np.random.Generator) -> Iterator[Ink]:
     """Yield the page, a shorter and a longer excerpt, and its copies in a wider and a finer pen."""
     yield copies[0]
-    for letters in EXCERPT_LETTERS:
-        yield excerpt(copies[0], rng.uniform(*letters), rng)
+    for amounts in EXCERPT_AMOUNTS:
+        yield excerpt(copies[0], rng.uniform(*amounts), rng)
     for number in (1, 2):
         yield varied(excerpt(copies[number % len(copies)], REPENNED_LETTERS, rng), number == 1, rng)
 

@@ -1,0 +1,189 @@
+"""The one judgement of a page: whether it holds natural handwriting, and what each hand wrote."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+
+import cv2
+import numpy as np
+
+from idiograph.io.raster import Raster
+from idiograph.preprocessing import background
+from idiograph.preprocessing.background import BLANK
+from idiograph.preprocessing.components import Components
+from idiograph.preprocessing.ink import Ink, extract_ink, ink_of
+from idiograph.preprocessing.preparation import PREPARATION, Preparation
+from idiograph.segmentation.erasing import handwriting_only
+from idiograph.segmentation.hands import Part, Signature, parted
+from idiograph.segmentation.inks import Colour, unmixed
+from idiograph.segmentation.layout import Layout
+from idiograph.segmentation.segmenter import Kind, Segmenter, Segmenting, packaged
+from idiograph.utils.errors import PageError
+
+REFUSALS = {
+    Kind.PRINT: "it holds print or a typeface, and no natural handwriting",
+    Kind.PICTURE: "it is a photograph or a drawing, and not handwriting",
+}
+MIRRORED = "the writing is mirrored; flip the image from left to right"
+SET_ASIDE = {
+    Kind.PRINT: "print",
+    Kind.RULE: "rules or boxes",
+    Kind.PICTURE: "stamps or pictures",
+    Kind.EDGE: "edges or shadows",
+}
+OTHER_INK = "a few marks in another ink"
+
+
+@dataclass(frozen=True, eq=False)
+class Writing:
+    """What one hand wrote on a page."""
+
+    ink: Ink
+    signature: Signature
+    regions: np.ndarray  # x, y, width and height of each stretch of it, in the scan
+    capitals: float  # log odds
+    is_marking: bool = False  # in red, on a page that is written in another ink
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """A page with no hands has either a `refusal`, or only a few strokes."""
+
+    hands: list[Writing] = field(default_factory=list)  # from the top down
+    as_one: Writing | None = None  # all of them, if they differ so little that they may be one
+    refusal: str | None = None
+    set_aside: list[str] = field(default_factory=list)
+    has_several_inks: bool = False
+
+    @cached_property
+    def own(self) -> Writing:
+        """The writing of a page that is said to be one person's: that of the hand that wrote most."""
+        if not self.hands:
+            raise PageError(self.refusal or BLANK)
+        return self.as_one or max(self.hands, key=lambda hand: (not hand.is_marking, hand.signature.points))
+
+
+def segment(
+    raster: Raster, segmenter: Segmenter | None = None, preparation: Preparation = PREPARATION
+) -> Segmentation:
+    """Judge a page, by default as a model that is trained now will. Raise `PageError` if it is blank."""
+    segmenter = segmenter or packaged()
+    scan = background.dark_on_light(raster.grey, preparation)
+    layout, segmenting = Layout(segmenter, scan, preparation), segmenter.segmenting
+    amounts, poses = layout.amounts(), layout.poses()
+    if refusal := _refusal(layout, amounts, poses):
+        return Segmentation(refusal=refusal)
+    flat, turns = background.flattened(scan, preparation), int(poses[:4].argmax())
+
+    def read(colours: list[Colour]) -> list[Part]:
+        """Return the hands in some of the page's inks or, given none, in all."""
+        share = reduce(cv2.add, [colour.share for colour in colours]) if colours else None
+        ink = ink_of(handwriting_only(flat, layout, preparation, share), preparation, bool(turns % 2))
+        if poses[turns] - poses[(turns + 2) % 4] > segmenting.clear_pose:
+            ink = ink.upside_down() if turns in (1, 2) else ink
+            ink = replace(ink, frame=replace(ink.frame, is_upright=True))
+        return parted(ink, segmenter.signing, segmenter.parting)
+
+    set_aside = [
+        name
+        for kind, name in SET_ASIDE.items()
+        if amounts[kind] > segmenting.notable * amounts[Kind.HANDWRITING]
+    ]
+    colours = _colours(raster, layout, segmenter) if scan is raster.grey else []
+    try:
+        inks = _by_ink(read, colours, segmenter)
+    except PageError as error:
+        if str(error) == BLANK and _has_strokes(flat, segmenting):
+            return Segmentation(set_aside=set_aside)
+        raise
+    if sum(len(own) for own, _ in inks) < len(colours):
+        set_aside.append(OTHER_INK)
+    are_red = [bool(own) and all(colour.is_red for colour in own) for own, _ in inks]
+    hands = [
+        _writing(part, layout, is_red and not all(are_red))
+        for is_red, (_, parts) in zip(are_red, inks, strict=True)
+        for part in parts
+    ]
+    hands.sort(key=lambda hand: (hand.is_marking, hand.regions[:, 1].min()))
+    whole = inks[0][1][0].whole if len(inks) == 1 else None
+    return Segmentation(hands, _writing(whole, layout) if whole else None, None, set_aside, bool(colours))
+
+
+Judge = Callable[[Raster], Segmentation]
+
+
+def training_ink(raster: Raster, judge: Judge = segment) -> Ink:
+    """Return the ink of a page in a data set. One that is not judged to be handwriting is taken whole."""
+    with suppress(PageError):  # an earlier release may have let it in, and its data must still train
+        return judge(raster).own.ink
+    return extract_ink(raster.grey)
+
+
+def _refusal(layout: Layout, amounts: np.ndarray, poses: np.ndarray) -> str | None:
+    segmenting, kind = layout.segmenting, max(REFUSALS, key=amounts.__getitem__)
+    if layout.sureness() < segmenting.least_sure and amounts[kind] > max(
+        segmenting.least_marks, segmenting.notable * amounts[Kind.HANDWRITING]
+    ):
+        return REFUSALS[kind]
+    return MIRRORED if poses[4:].max() - poses[:4].max() > segmenting.mirrored else None
+
+
+def _colours(raster: Raster, layout: Layout, segmenter: Segmenter) -> list[Colour]:
+    if raster.colours is None:
+        return []
+    return unmixed(
+        layout.padded(np.asarray(raster.colours.reduce(layout.step)), 255), layout.written, segmenter.unmixing
+    )
+
+
+def _by_ink(
+    read: Callable[[list[Colour]], list[Part]], colours: list[Colour], segmenter: Segmenter
+) -> list[tuple[list[Colour], list[Part]]]:
+    """Return the hands in each set of inks. Two pens in one hand are read together, and an ink with hardly
+    any writing is left out.
+    """
+    inks, parting = [], segmenter.parting
+    for colour in colours:
+        with suppress(PageError):
+            inks.append(([colour], read([colour])))
+    inks.sort(key=lambda ink: -sum(part.signature.points for part in ink[1]))
+    if not inks:
+        return [([], read([]))]
+    (own, parts), others = inks[0], []
+    for more, theirs in inks[1:]:
+        if max(part.signature.points for part in theirs) < parting.fewest_points:
+            continue
+        if (
+            min(a.signature.contrast(b.signature) for a in parts for b in theirs) < parting.two_hands
+            and not more[0].is_red
+        ):
+            own = own + more
+        else:
+            others.append((more, theirs))
+    return [(own, parts if len(own) == 1 else read(own)), *others]
+
+
+def _writing(part: Part, layout: Layout, is_marking: bool = False) -> Writing:
+    size = part.ink.frame.scan_width, part.ink.frame.scan_height
+    starts, ends = (
+        np.array([edge(block, 0) for block in part.blocks]).clip(0, size) for edge in (np.min, np.max)
+    )
+    regions = np.hstack([starts, ends - starts]).astype(int)
+    return Writing(
+        part.ink,
+        part.signature,
+        regions[regions[:, 1].argsort()],
+        layout.capitals(np.vstack(part.blocks)),
+        is_marking,
+    )
+
+
+def _has_strokes(flat: np.ndarray, segmenting: Segmenting) -> bool:
+    """Whether a page with too little writing to measure has a letter, not just dust, holes or rules."""
+    flat = cv2.blur(flat, (3, 3))
+    components = Components(flat < np.median(flat) - segmenting.faintest_letter)
+    sides = components.boxes()[:, 2:]
+    short, long = sides.min(1), sides.max(1)
+    sized = (short >= segmenting.smallest_letter) & (long <= np.minimum(8 * short, segmenting.longest_word))
+    return bool((sized & (components.areas < 0.5 * short * long)).any())

@@ -1,0 +1,1 @@
+"""How the segmenter that comes with the package is made. No `run` needs any of this."""
