@@ -81,7 +81,7 @@ def test_a_case_from_start_to_report(trained, model, tmp_path):
     expected = {name: idiograph.verify(letter, pages, model=model) for name, pages in known.items()}
 
     cli("case", "open", case, cwd=trained)
-    assert "diary.tif#2" in cli("case", "add", case, "diary.tif", "--suspect", "01", cwd=scans).stderr
+    assert "blank pages (2)" in cli("case", "add", case, "diary.tif", "--suspect", "01", cwd=scans).stderr
     idiograph.add_to_case(case, scans / "more.csv")
     contents = idiograph.add_to_case(case, letter, questioned=True)
     assert contents["suspects"]["01"] == ["diary.tif#1", "diary.tif#3"] and contents["model"]["version"] == 1

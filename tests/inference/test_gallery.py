@@ -10,6 +10,7 @@ from PIL import Image
 from idiograph.datasets.withdrawals import enforced, writer_id
 from idiograph.inference import answers
 from idiograph.inference.galleries.gallery import Gallery, _last_fit
+from idiograph.inference.input_pages import decoded
 from idiograph.recognition.features import FeatureExtractor
 from idiograph.recognition.identifier import Identifier, coarse_keys
 from idiograph.utils.errors import IdiographError, PageError
@@ -138,8 +139,7 @@ def test_a_writers_files_may_have_any_name_and_several_pages(model, tmp_path):
 
 def test_replicas_encode_each_page_once_and_see_the_whole_gallery(model, tmp_path, monkeypatch):
     gallery, other, read = enrolled(tmp_path, model, {"a": 90, "b": 91}), with_another_reader(model), []
-    embedding_of = answers.embedding_of
-    monkeypatch.setattr(answers, "embedding_of", lambda *given: read.append(given[1]) or embedding_of(*given))
+    monkeypatch.setattr("idiograph.inference.pages.decoded", lambda page: read.append(page) or decoded(page))
     monkeypatch.setattr("idiograph.inference.galleries.gallery.PAGES_AT_ONCE", 1)
     monkeypatch.setattr(
         "idiograph.inference.galleries.gallery._last_fit", _last_fit.__wrapped__
@@ -155,7 +155,7 @@ def test_an_interrupted_encoding_carries_on_and_spoils_nothing(model, tmp_path, 
     monkeypatch.setattr("idiograph.inference.galleries.gallery.PAGES_AT_ONCE", 2)
     first, last = gallery.input_pages("a")[0].scan, gallery.input_pages("b")[1].scan
     last.rename(tmp_path / "aside")
-    with pytest.raises(IdiographError, match=r"enrolled as w091_fast_1.png\): no such file"):
+    with pytest.raises(IdiographError, match=r"enrolled as w091_fast_1.png: no such file"):
         gallery.identifier(other)
     assert len(gallery.identifier(model).pages) == 4
     (tmp_path / "aside").rename(last)

@@ -56,7 +56,7 @@ def test_an_edit_reaches_only_the_steps_whose_result_it_can_change(changed_by, f
 
 
 def test_code_is_followed_through_a_packages_exports_and_into_a_paper(changed_by):
-    assert changed_by("synthetic/page.py", "def write_page(", "def write_page(x, ") == {"augment"}
+    assert changed_by("synthetic/page.py", "def write_page(", "def write_page(x, ") == {"augment", "evaluate"}
     assert changed_by("methods/adak2020/agent.py", "def train_agent(", "def train_agent(x, ", "adak2020") == {
         "agent"
     }

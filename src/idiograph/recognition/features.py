@@ -46,6 +46,9 @@ class FeatureExtractor(Protocol):
 
     def score_patches(self, ink: Ink) -> PatchScores: ...
 
+    def mirror_odds(self, ink: Ink) -> float:
+        """Return the log odds that the writing is mirrored, or 0 if it can't tell."""
+
 
 def expected_scores(extractor: FeatureExtractor, ink: Ink, boxes: np.ndarray) -> np.ndarray:
     """Return 0 for a box with too little ink for the agent to look at."""

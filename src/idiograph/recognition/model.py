@@ -48,7 +48,7 @@ class Model:
         return content_id(f"{self.segmenter.identity} {self.extractor.identity}".encode())
 
     def segment(self, raster: Raster) -> Segmentation:
-        return segment(raster, self.segmenter, self.extractor.preparation)
+        return segment(raster, self.segmenter, self.extractor.preparation, self.extractor.mirror_odds)
 
     def doubt(self, embedding: Embedding) -> str | None:
         """Return why nothing can be concluded from this page alone: too little writing, or unfamiliar."""

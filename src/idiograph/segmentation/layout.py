@@ -25,7 +25,7 @@ class Layout:
         self.step, both = _reduced(scan, segmenting, preparation)
         self.darkness = both[0]  # beside the darkest ink nearby
         self.inked = self.darkness > segmenting.inked
-        height, width = self.inked.shape
+        self._inked_in_cells, (height, width) = sums(self.inked, CELL), self.inked.shape
         self.odds = np.full((height, width), -np.inf, np.float32)  # that a pixel is handwriting
         self.kinds = np.zeros((height // CELL, width // CELL), np.uint8)
         self._blocks = np.zeros((height // BLOCK, width // BLOCK, POSES + 1), np.float32)
@@ -40,11 +40,33 @@ class Layout:
             )
             blocks = torch.cat([logits.poses, logits.capitals], 1)[0].permute(1, 2, 0).float().numpy()
             self._blocks[top // BLOCK : bottom // BLOCK, left // BLOCK : right // BLOCK] = blocks
+            self._heed_context(
+                np.s_[top:bottom, left:right],
+                np.s_[top // CELL : bottom // CELL, left // CELL : right // CELL],
+            )
         self.written = self.inked & (self.odds > 0)
+
+    def _heed_context(self, pixels: tuple[slice, ...], cells: tuple[slice, ...]) -> None:
+        """A neat word can look printed, but print does not come a word at a time among handwriting."""
+        kinds, inked, side = self.kinds[cells], self._inked_in_cells[cells], self.segmenting.context
+        is_other = (kinds == Kind.PRINT) | (kinds == Kind.PICTURE)
+        votes = (inked * ((kinds == Kind.HANDWRITING).astype(np.float32) - is_other)).astype(np.float32)
+        around = cv2.blur(votes, (side, side // 3))
+        doubted = is_other & (around > 0)
+        self.odds[pixels] += cv2.resize(
+            doubted * np.float32(self.segmenting.among_handwriting),
+            None,
+            fx=CELL,
+            fy=CELL,
+            interpolation=cv2.INTER_NEAREST,
+        )
+        kinds[doubted & (sums(self.inked[pixels] & (self.odds[pixels] > 0), CELL) > inked / 2)] = (
+            Kind.HANDWRITING
+        )
 
     def amounts(self) -> np.ndarray:
         """Return the inked pixels of each kind."""
-        return np.bincount(self.kinds.ravel(), sums(self.inked, CELL).ravel(), len(Kind))
+        return np.bincount(self.kinds.ravel(), self._inked_in_cells.ravel(), len(Kind))
 
     def sureness(self) -> float:
         """Return the share of the handwriting that is so beyond doubt."""

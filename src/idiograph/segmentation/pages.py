@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ from idiograph.segmentation.erasing import handwriting_only
 from idiograph.segmentation.hands import Part, Signature, parted
 from idiograph.segmentation.inks import Colour, unmixed
 from idiograph.segmentation.layout import Layout
+from idiograph.segmentation.repetition import twin_gap
 from idiograph.segmentation.segmenter import Kind, Segmenter, Segmenting, packaged
 from idiograph.utils.errors import PageError
 
@@ -65,49 +66,43 @@ class Segmentation:
 
 
 def segment(
-    raster: Raster, segmenter: Segmenter | None = None, preparation: Preparation = PREPARATION
+    raster: Raster,
+    segmenter: Segmenter | None = None,
+    preparation: Preparation = PREPARATION,
+    mirror_odds: Callable[[Ink], float] | None = None,
 ) -> Segmentation:
     """Judge a page, by default as a model that is trained now will. Raise `PageError` if it is blank."""
     segmenter = segmenter or packaged()
     scan = background.dark_on_light(raster.grey, preparation)
     layout, segmenting = Layout(segmenter, scan, preparation), segmenter.segmenting
     amounts, poses = layout.amounts(), layout.poses()
-    if refusal := _refusal(layout, amounts, poses):
-        return Segmentation(refusal=refusal)
-    flat, turns = background.flattened(scan, preparation), int(poses[:4].argmax())
-
-    def read(colours: list[Colour]) -> list[Part]:
-        """Return the hands in some of the page's inks or, given none, in all."""
-        share = reduce(cv2.add, [colour.share for colour in colours]) if colours else None
-        ink = ink_of(handwriting_only(flat, layout, preparation, share), preparation, bool(turns % 2))
-        if poses[turns] - poses[(turns + 2) % 4] > segmenting.clear_pose:
-            ink = ink.upside_down() if turns in (1, 2) else ink
-            ink = replace(ink, frame=replace(ink.frame, is_upright=True))
-        return parted(ink, segmenter.signing, segmenter.parting)
+    likeliest = max(REFUSALS, key=amounts.__getitem__)
+    has_marks = amounts[likeliest] > max(segmenting.least_marks, amounts[Kind.HANDWRITING])
+    if has_marks and layout.sureness() < segmenting.least_sure:
+        return Segmentation(refusal=REFUSALS[likeliest])
 
     set_aside = [
         name
         for kind, name in SET_ASIDE.items()
         if amounts[kind] > segmenting.notable * amounts[Kind.HANDWRITING]
     ]
-    colours = _colours(raster, layout, segmenter) if scan is raster.grey else []
+    flat, colours = (
+        background.flattened(scan, preparation),
+        _colours(raster, layout, segmenter) if scan is raster.grey else [],
+    )
     try:
-        inks = _by_ink(read, colours, segmenter)
+        inks = _by_ink(partial(_read, flat, layout, poses, segmenter, preparation), colours, segmenter)
     except PageError as error:
-        if str(error) == BLANK and _has_strokes(flat, segmenting):
+        if str(error) == BLANK and (has_marks or _has_strokes(flat, segmenting)):
             return Segmentation(set_aside=set_aside)
         raise
-    if sum(len(own) for own, _ in inks) < len(colours):
-        set_aside.append(OTHER_INK)
-    are_red = [bool(own) and all(colour.is_red for colour in own) for own, _ in inks]
-    hands = [
-        _writing(part, layout, is_red and not all(are_red))
-        for is_red, (_, parts) in zip(are_red, inks, strict=True)
-        for part in parts
-    ]
-    hands.sort(key=lambda hand: (hand.is_marking, hand.regions[:, 1].min()))
-    whole = inks[0][1][0].whole if len(inks) == 1 else None
-    return Segmentation(hands, _writing(whole, layout) if whole else None, None, set_aside, bool(colours))
+    found = _hands(inks, layout, segmenter)
+    if not found.hands:
+        return Segmentation(refusal=REFUSALS[Kind.PRINT])
+    if _is_mirrored(poses[4:].max() - poses[:4].max(), found.own.ink, segmenting, mirror_odds):
+        return Segmentation(refusal=MIRRORED)
+    set_aside += found.set_aside + [OTHER_INK] * (sum(len(own) for own, _ in inks) < len(colours))
+    return replace(found, set_aside=list(dict.fromkeys(set_aside)), has_several_inks=bool(colours))
 
 
 Judge = Callable[[Raster], Segmentation]
@@ -120,13 +115,53 @@ def training_ink(raster: Raster, judge: Judge = segment) -> Ink:
     return extract_ink(raster.grey)
 
 
-def _refusal(layout: Layout, amounts: np.ndarray, poses: np.ndarray) -> str | None:
-    segmenting, kind = layout.segmenting, max(REFUSALS, key=amounts.__getitem__)
-    if layout.sureness() < segmenting.least_sure and amounts[kind] > max(
-        segmenting.least_marks, segmenting.notable * amounts[Kind.HANDWRITING]
-    ):
-        return REFUSALS[kind]
-    return MIRRORED if poses[4:].max() - poses[:4].max() > segmenting.mirrored else None
+def _read(
+    flat: np.ndarray,
+    layout: Layout,
+    poses: np.ndarray,
+    segmenter: Segmenter,
+    preparation: Preparation,
+    colours: list[Colour],
+) -> list[Part]:
+    """Return the hands in some of the page's inks or, given none, in all."""
+    share, turns = (
+        reduce(cv2.add, [colour.share for colour in colours]) if colours else None,
+        int(poses[:4].argmax()),
+    )
+    ink = ink_of(handwriting_only(flat, layout, preparation, share), preparation, bool(turns % 2))
+    if poses[turns] - poses[(turns + 2) % 4] > segmenter.segmenting.clear_pose:
+        ink = ink.upside_down() if turns in (1, 2) else ink
+        ink = replace(ink, frame=replace(ink.frame, is_upright=True))
+    return parted(ink, segmenter.signing, segmenter.parting)
+
+
+def _hands(inks: list[tuple[list[Colour], list[Part]]], layout: Layout, segmenter: Segmenter) -> Segmentation:
+    """Keep the parts that are no typeface."""
+    parts = [
+        (part, bool(own) and all(colour.is_red for colour in own)) for own, parts in inks for part in parts
+    ]
+    written = [
+        (part, is_red)
+        for part, is_red in parts
+        if twin_gap(part.ink, segmenter.repeating) > segmenter.repeating.twin
+    ]
+    hands = [
+        _writing(part, layout, is_red and not all(red for _, red in written)) for part, is_red in written
+    ]
+    hands.sort(key=lambda hand: (hand.is_marking, hand.regions[:, 1].min()))
+    if len(written) < len(parts):
+        return Segmentation(hands, set_aside=[SET_ASIDE[Kind.PRINT]])
+    whole = parts[0][0].whole if len(inks) == 1 else None
+    return Segmentation(hands, _writing(whole, layout) if whole else None)
+
+
+def _is_mirrored(
+    odds: float, ink: Ink, segmenting: Segmenting, mirror_odds: Callable[[Ink], float] | None
+) -> bool:
+    """A backhand in a script that the segmenter never saw can look mirrored, so the model has a say."""
+    if mirror_odds is None:
+        return odds > segmenting.surely_mirrored
+    return odds > segmenting.maybe_mirrored and odds + mirror_odds(ink) > segmenting.mirrored
 
 
 def _colours(raster: Raster, layout: Layout, segmenter: Segmenter) -> list[Colour]:

@@ -17,6 +17,7 @@ from idiograph.nn.layers import convolution, folded
 from idiograph.nn.saved_module import SavedModule, identity_of
 from idiograph.segmentation.hands import FEATURES, PARTING, SIGNATURE
 from idiograph.segmentation.inks import UNMIXING
+from idiograph.segmentation.repetition import REPEATING
 
 
 class Kind(IntEnum):
@@ -79,8 +80,15 @@ class Segmenting:
     least_in_a_block: int = 12  # inked pixels; a margin with no such block is not read
     least_marks: int = 600  # inked pixels of print or pictures, for which a page is refused and not blank
     sure: float = 3  # log odds
-    least_sure: float = 0.02 # of the handwriting; a picture or a typeface only looks a little like it
-    mirrored: float = 2  # log odds
+    least_sure: float = 0.08  # of the handwriting; a picture or a typeface only looks a little like it
+    context: int = 33  # cells along a line, and a third as many across it
+    among_handwriting: float = (
+        3  # log odds, that what looks like print or a picture gains where most is written
+    )
+    # Log odds that the writing is mirrored.
+    maybe_mirrored: float = -3  # from which the model is asked too
+    mirrored: float = 1  # with the model's added
+    surely_mirrored: float = 5  # with no model to ask
     clear_pose: float = 1.5
     capitals: float = 0  # log odds
     other_case: float = 3  # from which two hands on either side of that can't be compared
@@ -107,7 +115,8 @@ class Segmenter(SavedModule):
 
     def __init__(self) -> None:
         super().__init__()
-        self.segmenting, self.unmixing, self.parting = SEGMENTING, UNMIXING, PARTING
+        self.segmenting, self.unmixing = SEGMENTING, UNMIXING
+        self.parting, self.repeating = PARTING, REPEATING
         self.register_buffer("projection", torch.zeros(FEATURES, SIGNATURE, dtype=torch.float16))
         self.down = nn.ModuleList(
             [

@@ -16,7 +16,7 @@ from batches import HEADER, batch, ratings, scan, scores, snapshot, writers, wri
 from idiograph import IdiographError
 from idiograph.datasets.intake import checks
 from idiograph.io import dataset
-from idiograph.io.scans import read_scan
+from idiograph.io.scans import read_raster
 from idiograph.methods.default.parameters import Recipe
 from idiograph.pipeline.graph import STEPS
 from idiograph.pipeline.runner import Execution
@@ -102,7 +102,10 @@ def test_every_faulty_row_is_named_and_nothing_is_added(stocked, tmp_path):
     assert snapshot(stocked) == before
 
     docs = (stocked / ".idiograph/checks/scans.html").read_text()
-    assert "missing, broken or blank: row 3, 4, 7" in docs and "another name or writer: row 5, 6" in docs
+    assert (
+        "missing, broken, blank or not handwriting: row 3, 4, 7" in docs
+        and "another name or writer: row 5, 6" in docs
+    )
     assert not re.search(r"<script|<link|<img|https?:|@import", docs)
 
 
@@ -330,8 +333,8 @@ def test_the_next_run_prepares_only_the_new_pages(stocked, tmp_path, monkeypatch
     def prepared_by_a_run():
         read = []
         monkeypatch.setattr(
-            "idiograph.pipeline.steps.read_scan",
-            lambda file: read.append(file.read_bytes()) or read_scan(file),
+            "idiograph.pipeline.steps.read_raster",
+            lambda file: read.append(file.read_bytes()) or read_raster(file),
         )
         folders = {"data": stocked / "data"}
         for step in ("validate", "prepare"):

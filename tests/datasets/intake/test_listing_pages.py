@@ -75,7 +75,7 @@ def test_a_file_of_pages_is_listed_page_by_page_and_the_same_each_time(tmp_path,
     pages, again = (list_pages(tmp_path / "m.csv", None, tmp_path / scratch) for scratch in "ab")
     assert pages["name"].tolist() == [f"letter.{suffix}#{number}" for number in (1, 3, 3, 9)]
     assert pages.index.tolist() == [2, 2, 3, 4]
-    assert "left out blank pages (2)" in capsys.readouterr().err
+    assert "left out pages with no handwriting (2)" in capsys.readouterr().err
     contents = [path.read_bytes() for path in pages["path"][:3]]
     assert contents == [path.read_bytes() for path in again["path"][:3]] and contents[1] == contents[2]
     np.testing.assert_array_equal(read_scan(contents[1]), second.convert("L"))

@@ -136,6 +136,9 @@ class CharacterExtractor:
     def taught_by(self) -> list[str]:
         return self.idiosyncrasy_classifier.settings["taught_by"]
 
+    def mirror_odds(self, ink: Ink) -> float:
+        return 0
+
     def embed(self, ink: Ink) -> Embedding:
         page = self.idiosyncrasy_classifier.characters(ink)
         found, scores = self.idiosyncrasy_classifier.score(page.ink.mask, page.centres)

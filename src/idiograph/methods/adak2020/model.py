@@ -58,6 +58,9 @@ class PatchExtractor:
     def taught_by(self) -> list[str]:
         return self.glimpse_agent.taught_by
 
+    def mirror_odds(self, ink: Ink) -> float:
+        return 0
+
     def embed(self, ink: Ink) -> Embedding:
         picks = self.selection.first_draw(candidates(self.glimpse_agent, self.selection, [ink.mask])[0])
         vote, feature = (

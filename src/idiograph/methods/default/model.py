@@ -73,6 +73,12 @@ class PageExtractor:
         upright, *others = self.encoder.mirror_head(page.top.mean(0)).tolist()
         return Embedding(vector, page.ink.letters, upright - max(others) > page.encoding.known_script)
 
+    def mirror_odds(self, ink: Ink) -> float:
+        upright, *mirrored, upside_down = self.encoder.mirror_head(
+            PageMap(self.encoder, ink).top.mean(0)
+        ).tolist()
+        return max(mirrored) - max(upright, upside_down)
+
     def score_patches(self, ink: Ink) -> PatchScores:
         patches = (page := read_page(self.encoder, ink)).patches
         (picks, picked_scores), scores = self.agent.pick(patches), self.agent.scan(patches)
