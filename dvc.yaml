@@ -9,7 +9,7 @@ stages:
     outs:
     - build/validate
   prepare:
-    cmd: python3 -P -m idiograph step prepare --code 28f4bc3b11e0c44e
+    cmd: python3 -P -m idiograph step prepare --code af3363d88b6f8a07
     deps:
     - data/scans
     - build/validate/pages.csv
@@ -32,7 +32,7 @@ stages:
     outs:
     - build/augment
   encoder:
-    cmd: python3 -P -m idiograph step encoder --code 4baeb7032c7ee61b
+    cmd: python3 -P -m idiograph step encoder --code c6e25e774e7ca6ec
     deps:
     - build/augment
     params:
@@ -51,7 +51,7 @@ stages:
     outs:
     - build/opinions
   label:
-    cmd: python3 -P -m idiograph step label --code c2a07fab734bea49
+    cmd: python3 -P -m idiograph step label --code 2b820cf741712b49
     deps:
     - build/prepare
     - build/split
@@ -63,7 +63,7 @@ stages:
     outs:
     - build/label
   agent:
-    cmd: python3 -P -m idiograph step agent --code ab6c95b25bcd7a52
+    cmd: python3 -P -m idiograph step agent --code 40548e8f9ecf0c64
     deps:
     - build/augment
     - build/encoder
@@ -74,7 +74,7 @@ stages:
     outs:
     - build/agent
   embed:
-    cmd: python3 -P -m idiograph step embed --code b5e6358c1c624656
+    cmd: python3 -P -m idiograph step embed --code 10c0e7d8d605b675
     deps:
     - build/prepare
     - build/split
@@ -87,7 +87,7 @@ stages:
     outs:
     - build/embed
   identifier:
-    cmd: python3 -P -m idiograph step identifier --code ed4bfbba44da56db
+    cmd: python3 -P -m idiograph step identifier --code 76ec064a59937db6
     deps:
     - build/split
     - build/embed
@@ -96,7 +96,7 @@ stages:
     outs:
     - build/identifier
   verifier:
-    cmd: python3 -P -m idiograph step verifier --code 1a557eb9d5a541e9
+    cmd: python3 -P -m idiograph step verifier --code 81b7d32263af2bf4
     deps:
     - build/embed
     params:
@@ -105,14 +105,14 @@ stages:
     outs:
     - build/verifier
   calibrate:
-    cmd: python3 -P -m idiograph step calibrate --code 2282e6e6fee06dcf
+    cmd: python3 -P -m idiograph step calibrate --code 5fbbe4f054a1acd0
     deps:
     - build/embed
     - build/verifier
     outs:
     - build/calibrate
   evaluate:
-    cmd: python3 -P -m idiograph step evaluate --code c60aa3f8cfbf0a1c
+    cmd: python3 -P -m idiograph step evaluate --code 8b5f16bbb470418d
     deps:
     - data/scans
     - build/prepare
@@ -129,7 +129,7 @@ stages:
     outs:
     - build/evaluate
   register:
-    cmd: python3 -P -m idiograph step register --code b48a9e0cbc12286e
+    cmd: python3 -P -m idiograph step register --code 7565aa252f37156e
     deps:
     - build/validate/data.json
     - build/split

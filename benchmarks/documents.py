@@ -27,6 +27,7 @@ from idiograph.io.raster import Raster
 from idiograph.io.scans import read_scan
 from idiograph.recognition.model import Model
 from idiograph.segmentation.hands import Shapes
+from idiograph.segmentation.pages import training_ink
 from idiograph.utils import environment
 from idiograph.utils.threads import thread_map
 
@@ -104,7 +105,7 @@ def documents(model: Model, pages: pd.DataFrame, fonts: list[Path], kinds=("clea
 
 def lines_of(model: Model, path: str, count: int | None) -> np.ndarray:
     """Return some lines from the middle of a page, or all, cut out along the ink so that none is sliced."""
-    ink = model.segment(Raster(scan := read_scan(path))).own.ink
+    ink = training_ink(Raster(scan := read_scan(path)), model.segment)
     shapes = Shapes(ink.contours)
     line = shapes.bands(shapes.rows, 1, model.segmenter.parting)
     sizes = np.bincount(line)

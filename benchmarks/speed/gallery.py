@@ -21,9 +21,10 @@ import idiograph
 from benchmarks import timing
 from benchmarks.speed.plan import Plan
 from benchmarks.speed.table import Row
-from idiograph.inference import answers
 from idiograph.inference.galleries.gallery import Gallery
 from idiograph.inference.galleries.vectors import ROWS_IN_A_FILE, keys_of
+from idiograph.inference.input_pages import InputPage
+from idiograph.inference.pages import read_all
 from idiograph.recognition import identifier
 from idiograph.recognition.features import Embedding
 
@@ -43,7 +44,7 @@ def rows(plan: Plan) -> Iterator[Row]:
 def _rows(plan: Plan, large: Gallery) -> list[Row]:
     model, empty, keys = idiograph.load_model(plan.model), Gallery(plan.new()), keys_of(large.pages())
     encodings, count, dimensions = large._encodings(model), len(keys), model.identifier.vectors.shape[1]
-    asked = answers.embedding_of(model, plan.pages[0])
+    asked = read_all(model, [InputPage.of(plan.pages[0])])[0].own.embedding
     uploads = [(page.name, page.read_bytes()) for page in plan.pages[:PAGES_A_WRITER]]
 
     def search(page: Embedding) -> str:

@@ -190,7 +190,7 @@ def test_known_pages_that_disagree_are_named_and_not_pooled(model):
 
 
 def test_a_page_that_two_wrote_equally_is_not_enrolled(model):
-    halves = saved("halves.png", documents.stacked(TYPED, written(ANN), written(BOB)))
+    halves = saved("halves.png", documents.stacked(TYPED, written(ANN), written(CY)))
     with pytest.raises(IdiographError, match=r"halves\.png: it holds 2 hands"):
         idiograph.enroll(listed(Ann=halves), gallery="gallery", model=model)
 

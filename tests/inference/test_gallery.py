@@ -7,6 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
+import idiograph
 from idiograph.datasets.withdrawals import enforced, writer_id
 from idiograph.inference import answers
 from idiograph.inference.galleries.gallery import Gallery, _last_fit
@@ -22,13 +23,16 @@ class Negated:
     extractor: FeatureExtractor
     identity = "negated"
 
-    @property
-    def preparation(self):
-        return self.extractor.preparation
+    def __getattr__(self, name):
+        return getattr(self.extractor, name)
 
     def embed(self, ink):
         embedding = self.extractor.embed(ink)
         return replace(embedding, vector=-embedding.vector)
+
+
+def vector_of(model, scan):
+    return torch.from_numpy(idiograph.embed(scan, model=model)[0])
 
 
 def with_another_reader(model):
@@ -51,13 +55,13 @@ def test_a_writers_vectors_are_those_of_their_scans(model, tmp_path):
         (tmp_path / f"w091_{speed}_1.png").read_bytes() for speed in ("slow", "fast")
     ]
     for stored, scan in zip(gallery.identifier(model).pages_of(1), scans, strict=True):
-        assert torch.allclose(stored, answers.embedding_of(model, scan).vector, atol=5e-4)
+        assert torch.allclose(stored, vector_of(model, scan), atol=5e-4)
     assert gallery.input_pages("nobody") == []
 
 
 def fitted_afresh(gallery, model):
     pages = gallery.pages(model)
-    vectors = [answers.embedding_of(model, gallery.folder / "scans" / file).vector for file in pages["file"]]
+    vectors = [vector_of(model, gallery.folder / "scans" / file) for file in pages["file"]]
     return Identifier.enrolled(torch.stack(vectors), pages["writer"].tolist(), model.identifier.penalty)
 
 

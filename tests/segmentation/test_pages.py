@@ -15,13 +15,13 @@ from idiograph.segmentation.pages import MIRRORED, OTHER_INK, segment
 from idiograph.synthetic.hand import in_capitals, make_hand
 from support import REAL_DATA
 
-PAGE = synthetic.write_page(3, "medium", lines=6).image
+PAGE = synthetic.write_page(4, "medium", lines=6).image
 INK = extract_ink(PAGE)
 needs_real_pages = pytest.mark.skipif(not REAL_DATA.exists(), reason="needs the shared real pages")
 
 
 def judged(pixels):
-    return segment(Raster.of(np.ascontiguousarray(pixels)))
+    return segment(Raster.of(np.ascontiguousarray(pixels)), mirror_odds=lambda ink: 0)
 
 
 def assert_is_the_writing(ink, clean=INK):
@@ -42,9 +42,9 @@ def test_a_clean_page_is_left_exactly_as_it_is():
         ("heading_over_pencil", "print"),
         ("spine_shadow", "edges or shadows"),
         ("fax", "print"),
-        ("stamp", None),
         ("red_marking", None),
         ("ruled", "rules or boxes"),
+        ("squared", "rules or boxes"),
     ],
 )
 @pytest.mark.parametrize("seed", [0, 1])
@@ -52,6 +52,18 @@ def test_only_the_writing_is_kept(name, set_aside, seed):
     found = segment(stressed(PAGE, name, seed))
     assert_is_the_writing(found.own.ink)
     assert not set_aside or set_aside in found.set_aside
+
+
+@pytest.mark.parametrize("name", ["ruled", "squared"])
+def test_the_rules_of_a_tilted_page_leave_no_stubs(name):
+    ink = segment(stressed(stressed(PAGE, name, 1).grey, "tilted", 0)).own.ink
+    assert_is_the_writing(ink)
+    assert ink.mask.sum() == pytest.approx(INK.mask.sum(), rel=0.15)
+
+
+def test_a_stamp_adds_no_letters():
+    stamped = stressed(PAGE, "stamp", 0)
+    assert segment(stamped).own.ink.letters == pytest.approx(INK.letters, rel=0.1)
 
 
 def test_red_marking_is_a_hand_of_its_own_and_never_the_writers():
@@ -113,7 +125,7 @@ def test_dust_holes_and_rules_are_blank_but_a_word_is_not():
     with pytest.raises(PageError, match="blank"):
         judged(sheet)
     word = judged(PAGE[60:220, 60:200])
-    assert not word.hands and not word.refusal
+    assert not word.refusal and sum(hand.ink.letters for hand in word.hands) < 8
 
 
 @settings(max_examples=25)

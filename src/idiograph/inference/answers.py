@@ -1,7 +1,7 @@
 """The answers to examiners' questions, as the lines that `--json` prints. One bad page spoils no other."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from idiograph.inference.pages import Page, judged, read_documents, read_each
 from idiograph.inference.weighing import DECIMALS, Answer, Comparison, compare, ranked
 from idiograph.io import pictures
 from idiograph.io.scans import Scan
-from idiograph.recognition.features import Embedding
+from idiograph.preprocessing.background import BLANK
 from idiograph.recognition.identifier import TOP, Identifier
 from idiograph.recognition.model import Model
 from idiograph.utils.boxes import BOX
@@ -22,10 +22,6 @@ from idiograph.utils.files import content_id, write_atomically
 from idiograph.utils.threads import thread_map
 
 Document = tuple[Answer, list[Page], list[Group]]  # what `hands` says of a file, and what that is about
-
-
-def embedding_of(model: Model, scan: Scan) -> Embedding:
-    return model.extractor.embed(judged(model, InputPage.of(scan)).segmentation.own.ink)
 
 
 def identify(
@@ -91,7 +87,15 @@ def hands(model: Model, scans: Iterable[Scan | InputPage]) -> Iterator[Document]
 
 
 def embed(model: Model, scans: Iterable[Scan]) -> Iterator[Answer]:
-    return _each(scans, lambda scan: {"vector": embedding_of(model, scan).vector.tolist()})
+    """The vector is of the hand that wrote most, as a gallery would keep it."""
+    input_pages = list(map(InputPage.of, scans))
+    for input_page, page in zip(input_pages, read_each(model, input_pages), strict=True):
+        if isinstance(page, PageError):
+            yield {"page": input_page.name, "error": str(page)}
+        elif page.own:
+            yield {"page": page.name, "vector": page.own.embedding.vector.tolist()}
+        else:
+            yield {"page": page.name, "error": f"{page.name}: {page.refusal or BLANK}"}
 
 
 def score(model: Model, scans: Iterable[Scan], heatmaps: Path | None = None) -> Iterator[Answer]:
@@ -116,10 +120,6 @@ def score(model: Model, scans: Iterable[Scan], heatmaps: Path | None = None) -> 
             found["heatmap"] = str(file)
         return found
 
-    return _each(scans, answer)
-
-
-def _each(scans: Iterable[Scan], answer: Callable[[Scan], Answer]) -> Iterator[Answer]:
     def line(scan: Scan) -> Answer:
         name = InputPage.of(scan).name
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -44,9 +44,7 @@ class Page:
     input_page: InputPage
     source: Source
     hands: Sequence[Hand] = ()
-    known_hands: Sequence[
-        Hand
-    ] = ()  # if it is said to be one person's: with no marking, and no slight contrast
+    known_hands: Sequence[Hand] = ()  # if it is said to be one person's: with no marking, and in doubt as one
     refusal: str | None = None
     set_aside: Sequence[str] = ()
     trained_on: bool = False  # known to be so, if only as a copy
@@ -169,14 +167,13 @@ def _read(model: Model, input_page: InputPage) -> Page | PageError:
             )
 
         hands = [hand(writing, place) for place, writing in enumerate(found.hands)]
-        known = (
-            [hand(found.as_one, None)] if found.as_one else [each for each in hands if not each.is_marking]
-        )
+        known = [each for each in hands if not each.is_marking]
+        if found.as_one:  # the hands differ so little that the model decides
+            findings = [model.weigh([a.embedding], [b.embedding]) for a, b in combinations(hands, 2)]
+            if all(finding.same or finding.inconclusive for finding in findings):
+                known = [hand(found.as_one, None)]
+            if all(finding.log10_lr >= model.calibration.deciding.one_hand for finding in findings):
+                hands = known
     except PageError as error:
         return PageError(f"{input_page.name}: {error}")
-    if found.as_one and all(
-        model.weigh([hands[0].embedding], [other.embedding]).log10_lr >= model.calibration.deciding.one_hand
-        for other in hands[1:]
-    ):
-        hands = known
     return Page(input_page, page.source, hands, known, found.refusal, found.set_aside)

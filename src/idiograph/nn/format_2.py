@@ -124,7 +124,7 @@ FORMAT_2: Mapping[str, Mapping[str, float]] = {
         "fewest_letters": 40,
         "runner_up_share": 0.5,
         "stands_out": 0.31,
-        "one_hand": 1.5,
+        "one_hand": 0.7,
         "two_hands": -1,
         "main_hand": 0.6,
     },

@@ -134,11 +134,24 @@ class Ink:
 
 def extract_ink(scan: np.ndarray, preparation: Preparation = PREPARATION) -> Ink:
     """Return all the ink of an 8-bit grey scan that is known to hold nothing but handwriting."""
-    return ink_of(background.flattened(background.dark_on_light(scan, preparation), preparation), preparation)
+    flat = background.flattened(background.dark_on_light(scan, preparation), preparation)
+    return ink_of(unruled(flat, background.levels(flat, preparation).threshold, preparation), preparation)
+
+
+def unruled(flat: np.ndarray, threshold: int, preparation: Preparation) -> np.ndarray:
+    """Return a flattened page without its long straight lines, or the page itself if it has none."""
+    if abs(angle := deskew.tilt(flat <= threshold, preparation)) <= preparation.slight_tilt:
+        return rules.without_rules(flat, threshold, preparation)
+    level, frame = _turned(flat, Frame(0, 1, flat.shape[1], flat.shape[0]), angle)
+    if (cleared := rules.without_rules(level, threshold, preparation)) is level:
+        return flat
+    # Only the lines' places are turned back, so the strokes are not resampled.
+    lines = cv2.compare(cleared, level, cv2.CMP_GT)
+    return cv2.max(flat, _warped(lines, -frame.origin / frame.step, 1 / frame.step, flat.shape[::-1], 0))
 
 
 def ink_of(page: np.ndarray, preparation: Preparation, is_sideways: bool | None = None) -> Ink:
-    """Return the writing of a flattened page, free of background, specks and rules.
+    """Return the writing of a flattened page that has no rules, free of background and specks.
 
     Its lines are level, but it may be upside down: only a trained network can tell.
     Ink that a stored model will read needs that model's `preparation`.
@@ -150,8 +163,6 @@ def ink_of(page: np.ndarray, preparation: Preparation, is_sideways: bool | None 
         > preparation.slight_tilt
     ):
         page, frame = _turned(page, frame, angle)
-    if (unruled := rules.without_rules(page, levels.threshold, preparation)) is not page:
-        page, levels = unruled, background.levels(unruled, preparation)
     spacing = _spacing(page <= levels.threshold, preparation)
     if is_sideways is None:
         is_sideways = deskew.is_sideways(page <= levels.threshold, spacing, preparation)

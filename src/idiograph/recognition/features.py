@@ -15,6 +15,7 @@ from idiograph.utils.boxes import matched_scores
 class Embedding:
     vector: torch.Tensor  # of unit length
     letters: float  # about how many it rests on
+    amount: float = 1  # of ink, by which it counts when pages are joined
     is_known_script: bool = False  # to the extractor; such writing may be distinctive, but is not unfamiliar
 
 

@@ -18,7 +18,7 @@ class Deciding:
     runner_up_share: float = 0.5
     stands_out: float = 0.31  # of the response that the writer's own page would get
     # As log10 of the ratio.
-    one_hand: float = 1.5  # from which a page's hands, if they differ only a little, are taken for one
+    one_hand: float = 0.7  # from which a page's hands, if they differ only a little, are taken for one
     two_hands: float = -1  # below which the hands of two pages disagree
     main_hand: float = 0.6  # of the known writing, from which one hand is taken to be the known writer's
 

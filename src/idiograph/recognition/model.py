@@ -84,5 +84,8 @@ class Model:
         return not page.is_known_script and self.verifier.is_out_of_distribution(page.vector)
 
     def _joined(self, pages: Sequence[Embedding]) -> Embedding:
-        vectors, letters = torch.stack([page.vector for page in pages]), [page.letters for page in pages]
-        return Embedding(self.verifier.joined(vectors, torch.tensor(letters).float()), sum(letters))
+        vectors, amounts = (
+            torch.stack([page.vector for page in pages]),
+            torch.tensor([page.amount for page in pages]),
+        )
+        return Embedding(self.verifier.joined(vectors, amounts.float()), sum(page.letters for page in pages))

@@ -15,7 +15,7 @@ class Verifier(Protocol):
     def compare(self, a: torch.Tensor, b: torch.Tensor) -> np.ndarray:
         """Return a score with a row for each of `a` and a column for each of `b`. Higher is more alike."""
 
-    def joined(self, vectors: torch.Tensor, letters: torch.Tensor) -> torch.Tensor:
+    def joined(self, vectors: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
         """Return several pages by one hand as one, each counting by its amount of writing."""
 
     def is_out_of_distribution(self, vector: torch.Tensor) -> bool:
@@ -63,8 +63,8 @@ class ASNorm(SavedModule):
         cosines = a @ b.T
         return ((standardised(a, cosines) + standardised(b, cosines.T).T) / 2).cpu().numpy()
 
-    def joined(self, vectors: torch.Tensor, letters: torch.Tensor) -> torch.Tensor:
-        return functional.normalize(letters @ vectors.float(), dim=0)
+    def joined(self, vectors: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
+        return functional.normalize(amounts @ vectors.float(), dim=0)
 
     def is_out_of_distribution(self, vector: torch.Tensor) -> bool:
         return bool((self.cohort @ vector.to(self.cohort)).max() < self.normalising.least_cosine)

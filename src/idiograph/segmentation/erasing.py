@@ -10,30 +10,27 @@ from idiograph.segmentation.layout import Layout
 FULL = 32  # the factor that leaves a pixel as it is, so that 8 bits can also make one darker
 
 
-def handwriting_only(
-    flat: np.ndarray, layout: Layout, preparation: Preparation, share: np.ndarray | None = None
-) -> np.ndarray:
-    """Return the page itself if it holds nothing else. `share` picks out one ink, as `Colour` has it."""
+def ink_only(flat: np.ndarray, layout: Layout, share: np.ndarray) -> np.ndarray:
+    """Return the page with one ink alone, given its share of each pixel as `Colour` has it."""
+    return _scaled(
+        flat, layout.enlarged(cv2.convertScaleAbs(share, alpha=FULL / 255), flat.shape), _paper(flat)
+    )
+
+
+def handwriting_only(flat: np.ndarray, layout: Layout, preparation: Preparation) -> np.ndarray:
+    """Return the page itself if it holds nothing else, and one ink level suits all of it."""
     segmenting, step = layout.segmenting, layout.step
     strokes = (layout.darkness > segmenting.hairline) & (layout.odds > 0)
     near = _grown(strokes.view(np.uint8), 3).view(bool)
     kept = near & ~(layout.inked & (layout.odds < segmenting.foreign))
     factor = kept * np.uint8(FULL)
-    if share is not None:
-        factor, strokes = cv2.multiply(factor, share, scale=1 / 255), strokes & (share > 127)
-
-    def at_middles(image: np.ndarray) -> np.ndarray:
-        shifted = image[step // 2 :, step // 2 :]
-        return layout.padded(
-            cv2.resize(shifted, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST), 255
-        )
-
-    sample, paper = at_middles(flat), int(np.median(flat[::32, ::32]))
+    sample, paper = _at_middles(flat, layout), _paper(flat)
     levels = background.levels(_scaled(sample, factor, paper), preparation)
     dark = sample <= levels.threshold
-    is_clean = share is None and np.count_nonzero(dark & ~near) < segmenting.notable * np.count_nonzero(dark)
+    foreign = dark & ~near & (layout.odds < -segmenting.sure)
+    is_clean = np.count_nonzero(foreign) < segmenting.notable * np.count_nonzero(dark)
 
-    darkest = at_middles(cv2.erode(flat, np.ones((step, step), np.uint8)))
+    darkest = _at_middles(cv2.erode(flat, np.ones((step, step), np.uint8)), layout)
     peaks = _grown(paper - _scaled(darkest, factor, paper), 3)
     words = _grown(peaks, segmenting.word)
     hairlines, faint_words = (
@@ -47,6 +44,22 @@ def handwriting_only(
     elif is_clean:
         return flat
     return _scaled(flat, layout.enlarged(factor, flat.shape), paper)
+
+
+def ink_levels(flat: np.ndarray, layout: Layout, preparation: Preparation) -> background.Levels:
+    """Return those of the handwriting alone, however dark the rest of the page is."""
+    factor = _grown(layout.written * np.uint8(FULL), 3)
+    return background.levels(_scaled(_at_middles(flat, layout), factor, _paper(flat)), preparation)
+
+
+def _at_middles(image: np.ndarray, layout: Layout) -> np.ndarray:
+    """Return one pixel for each of the layout's. An average would make thin strokes faint."""
+    shifted, zoom = image[layout.step // 2 :, layout.step // 2 :], 1 / layout.step
+    return layout.padded(cv2.resize(shifted, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST), 255)
+
+
+def _paper(flat: np.ndarray) -> int:
+    return int(np.median(flat[::31, ::31]))
 
 
 def _grown(image: np.ndarray, side: int) -> np.ndarray:

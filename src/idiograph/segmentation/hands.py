@@ -28,14 +28,14 @@ STRIPE = 128  # pixels; even and odd upright stripes give two independent measur
 class Parting:
     """Lengths are in pixels at the working scale."""
 
-    fewest_points: int = 2300  # in a hand; about 40 letters
+    fewest_points: int = 3400  # in a hand; about 55 letters
     line_blur: float = 14
     clear_gap: float = 0.03  # of the median ink in a column
     most_cuts: int = 60
     rare: float = 0.3  # of an even share, by which rare features are damped
     two_cuts: float = 0.85  # the weight of a band with other writing on both sides of it
-    two_hands: float = 1  # the contrast from which a cut stands
-    surely_two: float = 2  # below it, a model may find that they are one after all
+    two_hands: float = 0.85  # the contrast from which a cut stands
+    surely_two: float = 2.5  # below it, a model may find that they are one after all
     most_hands: int = 8
 
 
@@ -114,10 +114,7 @@ def parted(ink: Ink, projection: np.ndarray, parting: Parting) -> list[Part]:
         has_room = len(settled) + len(waiting) < 2 * parting.most_hands
         for sides in _cuts(shapes, part, parting) if has_room else ():
             inside, outside = part[sides == 1], part[sides != 1]
-            if (
-                shapes.signature(inside, projection).contrast(shapes.signature(outside, projection))
-                > parting.two_hands
-            ):
+            if _contrast(shapes, inside, outside, projection) > parting.two_hands:
                 blocks[part] = blocks.max() + 1 + sides
                 waiting += [inside, outside]
                 break
@@ -170,11 +167,24 @@ def _cuts(shapes: Shapes, part: np.ndarray, parting: Parting) -> Iterator[np.nda
         yield np.digitize(band, [start[best], end[best]])
 
 
+def _contrast(shapes: Shapes, inside: np.ndarray, outside: np.ndarray, projection: np.ndarray) -> float:
+    """Hold the smaller side against the other, and against just as much of it next door, since the other side
+    may hold more of the same hand.
+    """
+    smaller, larger = sorted((inside, outside), key=len)
+    distances = np.abs(shapes.middles[larger, 1] - np.median(shapes.middles[smaller, 1]))
+    nearest, own = (
+        larger[distances.argpartition(len(smaller) - 1)[: len(smaller)]],
+        shapes.signature(smaller, projection),
+    )
+    return max(own.contrast(shapes.signature(other, projection)) for other in (larger, nearest))
+
+
 def _rejoined(
     shapes: Shapes, parts: list[np.ndarray], projection: np.ndarray, parting: Parting
 ) -> list[np.ndarray]:
     """Join the parts that different cuts left of one hand, as when two people take turns."""
-    while len(parts) > 2:
+    while len(parts) > 1:
         signatures = [shapes.signature(part, projection) for part in parts]
         contrast, a, b = min(
             (signatures[a].contrast(signatures[b]), a, b) for a, b in combinations(range(len(parts)), 2)

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from idiograph.preprocessing.background import block_means
+from idiograph.preprocessing.components import Components
 from idiograph.preprocessing.preparation import Preparation
 from idiograph.preprocessing.scale import rough_spacing
 from idiograph.segmentation.segmenter import BLOCK, CELL, POSES, STRIDE, Kind, Segmenter, Segmenting, planes
@@ -45,6 +46,7 @@ class Layout:
                 np.s_[top // CELL : bottom // CELL, left // CELL : right // CELL],
             )
         self.written = self.inked & (self.odds > 0)
+        self._keep_words_whole()
 
     def _heed_context(self, pixels: tuple[slice, ...], cells: tuple[slice, ...]) -> None:
         """A neat word can look printed, but print does not come a word at a time among handwriting."""
@@ -53,16 +55,36 @@ class Layout:
         votes = (inked * ((kinds == Kind.HANDWRITING).astype(np.float32) - is_other)).astype(np.float32)
         around = cv2.blur(votes, (side, side // 3))
         doubted = is_other & (around > 0)
+        gains = (
+            np.where(kinds == Kind.PRINT, self.segmenting.lone_print, self.segmenting.lone_picture) * doubted
+        )
         self.odds[pixels] += cv2.resize(
-            doubted * np.float32(self.segmenting.among_handwriting),
-            None,
-            fx=CELL,
-            fy=CELL,
-            interpolation=cv2.INTER_NEAREST,
+            gains.astype(np.float32), None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST
         )
         kinds[doubted & (sums(self.inked[pixels] & (self.odds[pixels] > 0), CELL) > inked / 2)] = (
             Kind.HANDWRITING
         )
+
+    def _keep_words_whole(self) -> None:
+        """A flourish can look drawn, but it hangs on a word. A rule that does is still a rule."""
+        is_other = (self.kinds == Kind.PRINT) | (self.kinds == Kind.PICTURE)
+        if self._inked_in_cells[is_other].sum() < self.segmenting.notable / 3 * np.count_nonzero(
+            self.written
+        ):
+            return
+        components, (rows, columns) = (
+            Components(self.inked),
+            np.divmod(np.flatnonzero(self.inked), self.inked.shape[1]),
+        )
+        word = components.at(np.column_stack([columns, rows]))
+        is_word = (
+            np.bincount(word, self.written[rows, columns]) > self.segmenting.in_a_word * components.areas
+        )
+        is_word &= components.boxes()[:, 2:].min(1) < self.segmenting.tallest_word
+        hanging = is_word[word] & is_other[rows // CELL, columns // CELL]
+        rows, columns = rows[hanging], columns[hanging]
+        self.written[rows, columns], self.kinds[rows // CELL, columns // CELL] = True, Kind.HANDWRITING
+        self.odds[rows, columns] = self.odds[rows, columns].clip(1)
 
     def amounts(self) -> np.ndarray:
         """Return the inked pixels of each kind."""

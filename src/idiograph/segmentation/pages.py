@@ -12,9 +12,9 @@ from idiograph.io.raster import Raster
 from idiograph.preprocessing import background
 from idiograph.preprocessing.background import BLANK
 from idiograph.preprocessing.components import Components
-from idiograph.preprocessing.ink import Ink, extract_ink, ink_of
+from idiograph.preprocessing.ink import Ink, extract_ink, ink_of, unruled
 from idiograph.preprocessing.preparation import PREPARATION, Preparation
-from idiograph.segmentation.erasing import handwriting_only
+from idiograph.segmentation.erasing import handwriting_only, ink_levels, ink_only
 from idiograph.segmentation.hands import Part, Signature, parted
 from idiograph.segmentation.inks import Colour, unmixed
 from idiograph.segmentation.layout import Layout
@@ -75,21 +75,18 @@ def segment(
     segmenter = segmenter or packaged()
     scan = background.dark_on_light(raster.grey, preparation)
     layout, segmenting = Layout(segmenter, scan, preparation), segmenter.segmenting
+    flat, amounts = background.flattened(scan, preparation), layout.amounts()
+    notable = segmenting.notable * amounts[Kind.HANDWRITING]
+    set_aside = [name for kind, name in SET_ASIDE.items() if amounts[kind] > notable]
+    if amounts[Kind.RULE] > notable:
+        flat, layout = _without_rules(flat, layout, segmenter, preparation)
     amounts, poses = layout.amounts(), layout.poses()
     likeliest = max(REFUSALS, key=amounts.__getitem__)
     has_marks = amounts[likeliest] > max(segmenting.least_marks, amounts[Kind.HANDWRITING])
     if has_marks and layout.sureness() < segmenting.least_sure:
         return Segmentation(refusal=REFUSALS[likeliest])
 
-    set_aside = [
-        name
-        for kind, name in SET_ASIDE.items()
-        if amounts[kind] > segmenting.notable * amounts[Kind.HANDWRITING]
-    ]
-    flat, colours = (
-        background.flattened(scan, preparation),
-        _colours(raster, layout, segmenter) if scan is raster.grey else [],
-    )
+    colours = _colours(raster, layout, segmenter) if scan is raster.grey else []
     try:
         inks = _by_ink(partial(_read, flat, layout, poses, segmenter, preparation), colours, segmenter)
     except PageError as error:
@@ -115,6 +112,18 @@ def training_ink(raster: Raster, judge: Judge = segment) -> Ink:
     return extract_ink(raster.grey)
 
 
+def _without_rules(
+    flat: np.ndarray, layout: Layout, segmenter: Segmenter, preparation: Preparation
+) -> tuple[np.ndarray, Layout]:
+    """The network's pixels are too coarse to lift a rule off the strokes on it, so it looks again without."""
+    with suppress(PageError):  # there may be no handwriting to take the ink level from
+        if (
+            cleared := unruled(flat, ink_levels(flat, layout, preparation).threshold, preparation)
+        ) is not flat:
+            return cleared, Layout(segmenter, cleared, preparation)
+    return flat, layout
+
+
 def _read(
     flat: np.ndarray,
     layout: Layout,
@@ -124,11 +133,11 @@ def _read(
     colours: list[Colour],
 ) -> list[Part]:
     """Return the hands in some of the page's inks or, given none, in all."""
-    share, turns = (
-        reduce(cv2.add, [colour.share for colour in colours]) if colours else None,
-        int(poses[:4].argmax()),
-    )
-    ink = ink_of(handwriting_only(flat, layout, preparation, share), preparation, bool(turns % 2))
+    if colours:  # one script over another looks like a scribble, so the network looks at each alone
+        flat = ink_only(flat, layout, reduce(cv2.add, [colour.share for colour in colours]))
+        layout = Layout(segmenter, flat, preparation)
+    turns = int(poses[:4].argmax())
+    ink = ink_of(handwriting_only(flat, layout, preparation), preparation, bool(turns % 2))
     if poses[turns] - poses[(turns + 2) % 4] > segmenter.segmenting.clear_pose:
         ink = ink.upside_down() if turns in (1, 2) else ink
         ink = replace(ink, frame=replace(ink.frame, is_upright=True))
@@ -175,8 +184,8 @@ def _colours(raster: Raster, layout: Layout, segmenter: Segmenter) -> list[Colou
 def _by_ink(
     read: Callable[[list[Colour]], list[Part]], colours: list[Colour], segmenter: Segmenter
 ) -> list[tuple[list[Colour], list[Part]]]:
-    """Return the hands in each set of inks. Two pens in one hand are read together, and an ink with hardly
-    any writing is left out.
+    """Return the hands in each set of inks. Two pens that may be in one hand are read together, and an
+    ink with hardly any writing is left out.
     """
     inks, parting = [], segmenter.parting
     for colour in colours:
@@ -190,8 +199,8 @@ def _by_ink(
         if max(part.signature.points for part in theirs) < parting.fewest_points:
             continue
         if (
-            min(a.signature.contrast(b.signature) for a in parts for b in theirs) < parting.two_hands
-            and not more[0].is_red
+            min(a.signature.contrast(b.signature) for a in parts for b in theirs) < parting.surely_two
+            and more[0].is_red == own[0].is_red
         ):
             own = own + more
         else:

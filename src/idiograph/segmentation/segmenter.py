@@ -82,12 +82,13 @@ class Segmenting:
     sure: float = 3  # log odds
     least_sure: float = 0.08  # of the handwriting; a picture or a typeface only looks a little like it
     context: int = 33  # cells along a line, and a third as many across it
-    among_handwriting: float = (
-        3  # log odds, that what looks like print or a picture gains where most is written
-    )
+    lone_print: float = 3  # log odds of being handwriting, that it gains where most is handwriting
+    lone_picture: float = 8
+    in_a_word: float = 0.4  # of a connected component, from which all of it is handwriting
+    tallest_word: int = 64
     # Log odds that the writing is mirrored.
     maybe_mirrored: float = -3  # from which the model is asked too
-    mirrored: float = 1  # with the model's added
+    mirrored: float = 1.5  # with the model's added
     surely_mirrored: float = 5  # with no model to ask
     clear_pose: float = 1.5
     capitals: float = 0  # log odds

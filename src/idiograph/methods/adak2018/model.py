@@ -144,7 +144,9 @@ class CharacterExtractor:
         found, scores = self.idiosyncrasy_classifier.score(page.ink.mask, page.centres)
         picks = self.writer_classifier.choose(found, scores)
         _, features = self.writer_classifier.look(page.ink.mask, page.centres[picks])
-        return Embedding(self.writer_classifier.directions(features.mean(0)), page.ink.letters)
+        return Embedding(
+            self.writer_classifier.directions(features.mean(0)), page.ink.letters, page.ink.amount
+        )
 
     def score_patches(self, ink: Ink) -> PatchScores:
         page = self.idiosyncrasy_classifier.characters(ink)

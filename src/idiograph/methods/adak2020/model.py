@@ -66,7 +66,7 @@ class PatchExtractor:
         vote, feature = (
             network.describe(ink.mask, picks)[0] for network in (self.classifier, self.metric_network)
         )
-        return Embedding(page_vectors(vote, feature, self.metric_network.centre), ink.letters)
+        return Embedding(page_vectors(vote, feature, self.metric_network.centre), ink.letters, ink.amount)
 
     @torch.no_grad()
     def score_patches(self, ink: Ink) -> PatchScores:

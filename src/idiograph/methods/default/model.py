@@ -68,10 +68,11 @@ class PageExtractor:
 
     def embed(self, ink: Ink) -> Embedding:
         descriptors, page = self.describe(ink)
-        (vector,) = self.wccn(descriptors[None], torch.tensor([max(1, page.ink.amount)])).vectors
+        amount = max(1, page.ink.amount)
+        (vector,) = self.wccn(descriptors[None], torch.tensor([amount])).vectors
         # In a script that it doesn't know, the encoder can't tell writing from its mirror images.
         upright, *others = self.encoder.mirror_head(page.top.mean(0)).tolist()
-        return Embedding(vector, page.ink.letters, upright - max(others) > page.encoding.known_script)
+        return Embedding(vector, page.ink.letters, amount, upright - max(others) > page.encoding.known_script)
 
     def mirror_odds(self, ink: Ink) -> float:
         upright, *mirrored, upside_down = self.encoder.mirror_head(
@@ -238,7 +239,7 @@ class PairScorer(SavedModule):
         ample = _paired(self._ampleness(first), self._ampleness(second)).sqrt()
         return (self.scoring.scale * ample * (1 - shared) * expected * surplus).numpy()
 
-    def joined(self, vectors: torch.Tensor, letters: torch.Tensor) -> torch.Tensor:
+    def joined(self, vectors: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
         return Embeddings.of(vectors).joined().vectors[0]
 
     def is_out_of_distribution(self, vector: torch.Tensor) -> bool:
