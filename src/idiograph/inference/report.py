@@ -45,6 +45,14 @@ class Question:
         found = (comparison.answer.get("copies", []) for comparison in self.comparisons.values())
         return list(dict.fromkeys(tuple(pair) for pairs in found for pair in pairs))
 
+    def why_not(self, page: Page) -> str | None:
+        """Return why a page's writing was not weighed, if it has any."""
+        if any(page.name in pair for pair in self.copies):
+            return "it is a copy"
+        if any(page.name in each.answer.get("disagreeing", ()) for each in self.comparisons.values()):
+            return "it disagrees with other known writing"
+        return "it is in another hand or letter case" if page.hands else None
+
 
 def render_report(model: Model, kind: str, questions: Sequence[Question], title: str = "") -> str:
     """`kind` is verify, identify, case or hands."""

@@ -222,7 +222,7 @@ def _grey(image: Image.Image) -> np.ndarray:
     if image.mode == "LAB":
         return np.asarray(image.getchannel("L"))
     if _is_opaque(image):
-        return np.asarray(image.convert("L"))
+        return np.asarray(image if image.mode == "L" else image.convert("L"))
     return _on_white(*cv2.split(np.asarray(image.convert("RGBA").convert("LA"))))
 
 

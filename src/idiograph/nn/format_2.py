@@ -46,6 +46,7 @@ FORMAT_2: Mapping[str, Mapping[str, float]] = {
         "line_blur_down": 16,
         "faintest_line": 0.5,
         "strokes_in_a_letter": 1.85,
+        "crops_to_writing": False,
         "dust_size": 0.25,
         "dust_pens": 3,
         "min_spacing": 5,

@@ -40,7 +40,7 @@ def flattened(scan: np.ndarray, preparation: Preparation) -> np.ndarray:
     light = np.where(_page_area(light, preparation), np.maximum(cv2.blur(light, (3, 3)), 1), 1).astype(
         np.uint8
     )
-    return cv2.divide(cv2.max(scan, np.ones_like(scan)), cv2.resize(light, scan.shape[::-1]), scale=255)
+    return cv2.divide(cv2.max(scan, 1), cv2.resize(light, scan.shape[::-1]), scale=255)
 
 
 def block_means(image: np.ndarray, side: int) -> np.ndarray:

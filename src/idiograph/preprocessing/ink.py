@@ -150,13 +150,20 @@ def unruled(flat: np.ndarray, threshold: int, preparation: Preparation) -> np.nd
     return cv2.max(flat, _warped(lines, -frame.origin / frame.step, 1 / frame.step, flat.shape[::-1], 0))
 
 
-def ink_of(page: np.ndarray, preparation: Preparation, is_sideways: bool | None = None) -> Ink:
+def ink_of(
+    page: np.ndarray,
+    preparation: Preparation,
+    is_sideways: bool | None = None,
+    within: tuple[slice, slice] = np.s_[0:, 0:],
+) -> Ink:
     """Return the writing of a flattened page that has no rules, free of background and specks.
 
     Its lines are level, but it may be upside down: only a trained network can tell.
     Ink that a stored model will read needs that model's `preparation`.
     """
     levels, frame = background.levels(page, preparation), Frame(0, 1, page.shape[1], page.shape[0])
+    if preparation.crops_to_writing:
+        page, frame = page[within], frame.moved(complex(within[1].start, within[0].start))
     page, frame = _cropped(page, page <= levels.threshold, frame, 255, preparation.margin)
     if (
         abs(angle := deskew.tilt(page <= levels.threshold, preparation, is_sideways))

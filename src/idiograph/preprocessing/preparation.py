@@ -57,6 +57,7 @@ class Preparation:
     strokes_in_a_letter: float = 1.85  # fitted on pages whose text is known
 
     # ink.py, as it scales the page
+    crops_to_writing: bool = True  # first, which is quicker, but moves the grid on which it is resampled
     dust_size: float = 0.25  # of the typical component's
     dust_pens: float = 3
     min_spacing: float = 5

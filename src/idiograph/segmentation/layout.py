@@ -108,6 +108,14 @@ class Layout:
         )
         return float(self._blocks[rows, columns, POSES].mean())
 
+    def around_the_writing(self) -> tuple[slice, slice]:
+        """Return the rows and columns of the scan that matter. A speck in a corner would double the work."""
+        is_written = sums(self.written, STRIDE) >= 2 * self.segmenting.least_in_a_block
+        x, y, width, height = np.multiply(
+            cv2.boundingRect(cv2.dilate(is_written.view(np.uint8), np.ones((3, 3)))), STRIDE * self.step
+        )
+        return np.s_[y : y + height, x : x + width] if width else np.s_[0:, 0:]
+
     def padded(self, reduced: np.ndarray, blank: int) -> np.ndarray:
         """Bring another image of the page, at the same scale, to the size of the maps."""
         reduced = reduced[: len(self.inked), : self.inked.shape[1]]

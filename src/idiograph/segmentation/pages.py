@@ -137,7 +137,9 @@ def _read(
         flat = ink_only(flat, layout, reduce(cv2.add, [colour.share for colour in colours]))
         layout = Layout(segmenter, flat, preparation)
     turns = int(poses[:4].argmax())
-    ink = ink_of(handwriting_only(flat, layout, preparation), preparation, bool(turns % 2))
+    ink = ink_of(
+        handwriting_only(flat, layout, preparation), preparation, bool(turns % 2), layout.around_the_writing()
+    )
     if poses[turns] - poses[(turns + 2) % 4] > segmenter.segmenting.clear_pose:
         ink = ink.upside_down() if turns in (1, 2) else ink
         ink = replace(ink, frame=replace(ink.frame, is_upright=True))
@@ -209,16 +211,17 @@ def _by_ink(
 
 
 def _writing(part: Part, layout: Layout, is_marking: bool = False) -> Writing:
-    size = part.ink.frame.scan_width, part.ink.frame.scan_height
+    boxes = np.array([cv2.boundingRect(block.astype(np.float32)) for block in part.blocks])
     starts, ends = (
-        np.array([edge(block, 0) for block in part.blocks]).clip(0, size) for edge in (np.min, np.max)
+        edge.clip(0, [part.ink.frame.scan_width, part.ink.frame.scan_height])
+        for edge in (boxes[:, :2], boxes[:, :2] + boxes[:, 2:])
     )
-    regions = np.hstack([starts, ends - starts]).astype(int)
+    regions = np.hstack([starts, ends - starts])
     return Writing(
         part.ink,
         part.signature,
         regions[regions[:, 1].argsort()],
-        layout.capitals(np.vstack(part.blocks)),
+        layout.capitals(np.vstack(part.blocks)[::8]),
         is_marking,
     )
 

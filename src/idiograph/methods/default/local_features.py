@@ -119,14 +119,13 @@ class LocalFeatures:
             for rows, columns in self._cells
         )
         outline = [self.codebook.tally(self._shapes[half], of_shapes[half]) for half in shape_halves]
-        fine, coarse = (functional.normalize(features) for features in (page.fine, page.coarse))
         top = _with_whole([(of_coarse * half) @ page.top for half in coarse_halves])
         if aggregation == "max":
             top = page.patches.features[self.picks].amax(0).expand_as(top)
         blocks = [
             self.codebook.departures(_with_whole(outline)),
-            _roots(_with_whole([_moments(fine[half], of_fine[half]) for half in fine_halves])),
-            _roots(_with_whole([_moments(coarse[half], of_coarse[half]) for half in coarse_halves])),
+            _roots(_with_whole([_moments(page.fine, of_fine, half) for half in fine_halves])),
+            _roots(_with_whole([_moments(page.coarse, of_coarse, half) for half in coarse_halves])),
             top.sqrt(),
         ]
         return torch.cat([functional.normalize(block) for block in blocks], 1).cpu()
@@ -136,8 +135,13 @@ def _with_whole(halves: list[torch.Tensor]) -> torch.Tensor:
     return torch.stack([halves[0] + halves[1], *halves])
 
 
-def _moments(features: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    return (features.T * weights) @ features
+def _moments(features: torch.Tensor, weights: torch.Tensor, half: torch.Tensor) -> torch.Tensor:
+    """Return the weighted second moments of some rows, each taken at unit length."""
+    rows = features.index_select(0, half.nonzero()[:, 0])
+    rows.mul_(
+        weights[half].sqrt()[:, None] / torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-12)
+    )
+    return rows.T @ rows
 
 
 def _roots(moments: torch.Tensor) -> torch.Tensor:
