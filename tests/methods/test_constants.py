@@ -126,7 +126,10 @@ def test_a_stored_constant_changes_the_answers(release, recipe, group, values, c
 
 @pytest.mark.parametrize(
     ("group", "values"),
-    [("segmenting", {"mirrored": -99}), ("parting", {"two_hands": -99, "fewest_points": 500})],
+    [
+        ("segmenting", {"mirrored": -99}),
+        ("parting", {"maybe_two": -99, "surely_two": -99, "fewest_points": 500}),
+    ],
 )
 def test_a_model_judges_pages_by_its_own_segmenter(release, group, values):
     old, new = load_parts(Path("models/default")), saved_again("default", release / "new", **{group: values})

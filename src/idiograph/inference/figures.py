@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from idiograph.inference.pages import Hand, Page, judged
+from idiograph.inference.hands import Hand
+from idiograph.inference.pages import Page, judged
 from idiograph.io import pictures
 from idiograph.recognition.features import PatchScores
 from idiograph.recognition.model import Model
@@ -100,7 +101,10 @@ def _figure(model: Model, is_known: bool, page: Page) -> PageFigure:
     if again is None or again.source != page.source:
         raise IdiographError(f"{page.name} changed while it was being examined; try again")
     hands, found = page.known_hands if is_known else page.hands, again.segmentation
-    inks = [(found.own if hand.place is None else found.hands[hand.place]).ink for hand in hands]
+    owned = [
+        (hand, part.ink) for hand in hands for part in [found.hands[at] for at in hand.places] or [found.own]
+    ]
+    inks = [ink for _, ink in owned]
     each, corner = list(map(model.extractor.score_patches, inks)), (page.input_page.region or (0, 0))[:2]
     read = [scores.ink or ink for scores, ink in zip(each, inks, strict=True)]
     points = [ink.frame.points_in_scan(2 * np.argwhere(ink.mask[::2, ::2])[:, ::-1]) for ink in read]
@@ -109,7 +113,7 @@ def _figure(model: Model, is_known: bool, page: Page) -> PageFigure:
         again.raster.grey.shape[::-1],
         pictures.weighed_picture(again.raster.grey, np.vstack([np.zeros((0, 2)), *points]) + corner),
         hands,
-        [hand for hand, scores in zip(hands, each, strict=True) for _ in scores.boxes],
+        [hand for (hand, _), scores in zip(owned, each, strict=True) for _ in scores.boxes],
         _joined(each, corner),
         *pictures.reduced(again.raster.grey, 2 * pictures.LONGEST_SIDE),
     )

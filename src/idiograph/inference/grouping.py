@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from idiograph.inference.pages import Hand
+from idiograph.inference.hands import Hand
 from idiograph.recognition.model import Model
 from idiograph.utils.boxes import BOX
 
@@ -30,7 +30,7 @@ def grouped(model: Model, pages: Sequence[Sequence[Hand]]) -> list[Group]:
     # Weak evidence for two writers will do where the outlines also differ.
     differ = (
         np.array([[a.signature.contrast(b.signature) for b in hands] for a in hands])
-        > model.segmenter.parting.two_hands
+        > model.segmenter.parting.likely_two
     )
     against = (two_hands * differ + evidence) / two_hands  # from 1, they disagree
     is_judged = np.array([not model.doubt(hand.embedding) for hand in hands])

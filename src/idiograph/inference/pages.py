@@ -3,38 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, islice
+from itertools import islice
 
-import numpy as np
-
+from idiograph.inference.hands import Hand, hands_of
 from idiograph.inference.input_pages import InputPage, Source, cut, decoded
 from idiograph.io.raster import Raster
 from idiograph.preprocessing.background import BLANK
-from idiograph.preprocessing.near_duplicates import NearDuplicateMatcher
-from idiograph.recognition.features import Embedding
 from idiograph.recognition.model import Model
-from idiograph.segmentation.hands import Signature
-from idiograph.segmentation.pages import Segmentation, Writing
+from idiograph.segmentation.pages import Segmentation
 from idiograph.utils.errors import PageError
 from idiograph.utils.progress import log
 from idiograph.utils.threads import thread_map
 
 TOO_LITTLE = "there is too little writing"
-
-
-@dataclass(frozen=True, eq=False)
-class Hand:
-    """What one hand wrote on one page, without its picture."""
-
-    name: str  # of the page
-    page_number: int
-    place: int | None  # among the hands that the segmenter found; None for all of them as one
-    embedding: Embedding
-    signature: Signature
-    regions: list[list[int]]  # on the whole page, also where a region was read
-    capitals: float
-    is_marking: bool
-    matcher: NearDuplicateMatcher
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,29 +132,7 @@ def read_documents(
 def _read(model: Model, input_page: InputPage) -> Page | PageError:
     try:
         page = judged(model, input_page)
-        found, corner = page.segmentation, (*(input_page.region or (0, 0))[:2], 0, 0)
-
-        def hand(writing: Writing, place: int | None) -> Hand:
-            return Hand(
-                input_page.name,
-                page.source.page,
-                place,
-                model.extractor.embed(writing.ink),
-                writing.signature,
-                np.add(writing.regions, corner).tolist(),
-                writing.capitals,
-                writing.is_marking,
-                NearDuplicateMatcher(writing.ink.mask, model.calibration.matching),
-            )
-
-        hands = [hand(writing, place) for place, writing in enumerate(found.hands)]
-        known = [each for each in hands if not each.is_marking]
-        if found.as_one:  # the hands differ so little that the model decides
-            findings = [model.weigh([a.embedding], [b.embedding]) for a, b in combinations(hands, 2)]
-            if all(finding.same or finding.inconclusive for finding in findings):
-                known = [hand(found.as_one, None)]
-            if all(finding.log10_lr >= model.calibration.deciding.one_hand for finding in findings):
-                hands = known
+        hands, known = hands_of(model, page.segmentation, input_page, page.source.page)
     except PageError as error:
         return PageError(f"{input_page.name}: {error}")
-    return Page(input_page, page.source, hands, known, found.refusal, found.set_aside)
+    return Page(input_page, page.source, hands, known, page.segmentation.refusal, page.segmentation.set_aside)

@@ -9,8 +9,9 @@ from importlib.metadata import version
 from idiograph.inference import answers, figures, training_set
 from idiograph.inference import verbal_scale as scale
 from idiograph.inference.grouping import Group
+from idiograph.inference.hands import Hand
 from idiograph.inference.input_pages import InputPage
-from idiograph.inference.pages import Hand, Page, read_each
+from idiograph.inference.pages import Page, read_each
 from idiograph.inference.weighing import Answer, Comparison, compare, ranked
 from idiograph.io.scans import Scan
 from idiograph.recognition.identifier import TOP, Identifier

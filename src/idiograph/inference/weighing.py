@@ -6,7 +6,8 @@ from typing import Any
 
 from idiograph.inference import verbal_scale
 from idiograph.inference.grouping import Group, are_comparable, grouped, regions_of, shares_of
-from idiograph.inference.pages import TOO_LITTLE, Hand, Page
+from idiograph.inference.hands import Hand
+from idiograph.inference.pages import TOO_LITTLE, Page
 from idiograph.recognition.features import Embedding
 from idiograph.recognition.identifier import Identifier
 from idiograph.recognition.likelihood_ratios import Finding

@@ -58,7 +58,7 @@ class Model:
 
     def weigh(self, questioned: Sequence[Embedding], known: Sequence[Embedding]) -> Finding:
         """Weigh one writer against two. The pages of each side are taken to be by one hand."""
-        a, b = self._joined(questioned), self._joined(known)
+        a, b = self.joined(questioned), self.joined(known)
         finding = self.calibration.finding(self.verifier.compare(a.vector[None], b.vector[None]).item(), a, b)
         if not finding.inconclusive and any(map(self._is_unfamiliar, (*questioned, *known))):
             return Finding(finding.score, 0.0, False, OUT_OF_DISTRIBUTION)
@@ -83,7 +83,7 @@ class Model:
     def _is_unfamiliar(self, page: Embedding) -> bool:
         return not page.is_known_script and self.verifier.is_out_of_distribution(page.vector)
 
-    def _joined(self, pages: Sequence[Embedding]) -> Embedding:
+    def joined(self, pages: Sequence[Embedding]) -> Embedding:
         vectors, amounts = (
             torch.stack([page.vector for page in pages]),
             torch.tensor([page.amount for page in pages]),

@@ -34,8 +34,11 @@ class Parting:
     most_cuts: int = 60
     rare: float = 0.3  # of an even share, by which rare features are damped
     two_cuts: float = 0.85  # the weight of a band with other writing on both sides of it
-    two_hands: float = 0.85  # the contrast from which a cut stands
-    surely_two: float = 2.5  # below it, a model may find that they are one after all
+    # Contrasts. Between the first and the last, a model that knows the script has a say.
+    maybe_two: float = 0.68
+    likely_two: float = 0.95
+    surely_two: float = 2.5
+    steepness: float = 6  # by how much the contrast moves the log10 ratio that the model must reach
     most_hands: int = 8
 
 
@@ -114,7 +117,7 @@ def parted(ink: Ink, projection: np.ndarray, parting: Parting) -> list[Part]:
         has_room = len(settled) + len(waiting) < 2 * parting.most_hands
         for sides in _cuts(shapes, part, parting) if has_room else ():
             inside, outside = part[sides == 1], part[sides != 1]
-            if _contrast(shapes, inside, outside, projection) > parting.two_hands:
+            if _contrast(shapes, inside, outside, projection) > parting.maybe_two:
                 blocks[part] = blocks.max() + 1 + sides
                 waiting += [inside, outside]
                 break
@@ -189,7 +192,7 @@ def _rejoined(
         contrast, a, b = min(
             (signatures[a].contrast(signatures[b]), a, b) for a, b in combinations(range(len(parts)), 2)
         )
-        if contrast > parting.two_hands and len(parts) <= parting.most_hands:
+        if contrast > parting.maybe_two and len(parts) <= parting.most_hands:
             break
         parts = [
             *(part for at, part in enumerate(parts) if at not in (a, b)),
