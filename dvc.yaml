@@ -9,7 +9,7 @@ stages:
     outs:
     - build/validate
   prepare:
-    cmd: python3 -P -m idiograph step prepare --code af3363d88b6f8a07
+    cmd: python3 -P -m idiograph step prepare --code 7e0660575962c3c4
     deps:
     - data/scans
     - build/validate/pages.csv
@@ -22,7 +22,7 @@ stages:
     outs:
     - build/split
   augment:
-    cmd: python3 -P -m idiograph step augment --code 94d926f64bc10727
+    cmd: python3 -P -m idiograph step augment --code f6049e4ddb1ffb7b
     deps:
     - build/prepare
     - build/split
@@ -32,7 +32,7 @@ stages:
     outs:
     - build/augment
   encoder:
-    cmd: python3 -P -m idiograph step encoder --code c6e25e774e7ca6ec
+    cmd: python3 -P -m idiograph step encoder --code a586c233d1df585e
     deps:
     - build/augment
     params:
@@ -41,7 +41,7 @@ stages:
     outs:
     - build/encoder
   opinions:
-    cmd: python3 -P -m idiograph step opinions --code 3a16089f960ba638
+    cmd: python3 -P -m idiograph step opinions --code db2d7b723008c9d7
     deps:
     - data/scans
     - build/validate/pages.csv
@@ -51,7 +51,7 @@ stages:
     outs:
     - build/opinions
   label:
-    cmd: python3 -P -m idiograph step label --code 2b820cf741712b49
+    cmd: python3 -P -m idiograph step label --code 4219cdc7a9f7bfb3
     deps:
     - build/prepare
     - build/split
@@ -63,7 +63,7 @@ stages:
     outs:
     - build/label
   agent:
-    cmd: python3 -P -m idiograph step agent --code 40548e8f9ecf0c64
+    cmd: python3 -P -m idiograph step agent --code b21d1d67dc875da3
     deps:
     - build/augment
     - build/encoder
@@ -74,7 +74,7 @@ stages:
     outs:
     - build/agent
   embed:
-    cmd: python3 -P -m idiograph step embed --code 10c0e7d8d605b675
+    cmd: python3 -P -m idiograph step embed --code 62be7bbedc5c1ef0
     deps:
     - build/prepare
     - build/split
@@ -87,7 +87,7 @@ stages:
     outs:
     - build/embed
   identifier:
-    cmd: python3 -P -m idiograph step identifier --code 76ec064a59937db6
+    cmd: python3 -P -m idiograph step identifier --code db3639c3c9a73e35
     deps:
     - build/split
     - build/embed
@@ -96,7 +96,7 @@ stages:
     outs:
     - build/identifier
   verifier:
-    cmd: python3 -P -m idiograph step verifier --code 81b7d32263af2bf4
+    cmd: python3 -P -m idiograph step verifier --code 2126a47ef2976250
     deps:
     - build/embed
     params:
@@ -105,14 +105,14 @@ stages:
     outs:
     - build/verifier
   calibrate:
-    cmd: python3 -P -m idiograph step calibrate --code 5fbbe4f054a1acd0
+    cmd: python3 -P -m idiograph step calibrate --code 34dae1b3e6b5bdec
     deps:
     - build/embed
     - build/verifier
     outs:
     - build/calibrate
   evaluate:
-    cmd: python3 -P -m idiograph step evaluate --code 8b5f16bbb470418d
+    cmd: python3 -P -m idiograph step evaluate --code 5b1e97a73d62d51b
     deps:
     - data/scans
     - build/prepare
@@ -129,7 +129,7 @@ stages:
     outs:
     - build/evaluate
   register:
-    cmd: python3 -P -m idiograph step register --code 7565aa252f37156e
+    cmd: python3 -P -m idiograph step register --code fe312960641931ff
     deps:
     - build/validate/data.json
     - build/split

@@ -42,6 +42,10 @@ def test_people_who_take_turns_keep_their_numbers():
     assert owners([lines(1), lines(2), lines(1, number=1), lines(2, number=1)]) == [[0], [1], [0], [1]]
 
 
+def test_three_short_lines_are_a_hand():
+    assert owners([lines(1, 6), lines(2)[:, :700]]) == [[0], [1]]
+
+
 def test_three_hands_are_found():
     assert owners([lines(1), lines(2), lines(5)]) == [[0], [1], [2]]
 

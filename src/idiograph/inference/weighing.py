@@ -65,7 +65,16 @@ def compare(model: Model, questioned: Sequence[Page], known: Sequence[Page]) -> 
         outcomes = [_weigh(model, group, independent or given) for group in groups]
     else:
         outcomes = [Outcome(_unreadable(model, (independent or given) if groups else asked), [])]
-    best = max(outcomes, key=lambda outcome: outcome.standing)
+    best = max(
+        (
+            outcome
+            for outcome in outcomes
+            if not _is_about_marking(outcome)
+            or outcome.finding.log10_lr >= model.calibration.deciding.marking
+        ),
+        key=lambda outcome: outcome.standing,
+        default=outcomes[0],
+    )
     answer = _in_words(model, best.finding, not independent)
     if len(outcomes) > 1 and independent:
         each = [_in_words(model, outcome.finding, False) for outcome in outcomes]
@@ -83,6 +92,10 @@ def compare(model: Model, questioned: Sequence[Page], known: Sequence[Page]) -> 
     return Comparison(
         questioned, known, groups, weighed, answer | {key: said for key, said in remarks.items() if said}
     )
+
+
+def _is_about_marking(outcome: Outcome) -> bool:
+    return any(hand.is_marking for hand in outcome.weighed)
 
 
 def distinct(pages: Sequence[Page]) -> tuple[list[Page], list[tuple[Page, Page]]]:

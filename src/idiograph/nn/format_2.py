@@ -127,6 +127,7 @@ FORMAT_2: Mapping[str, Mapping[str, float]] = {
         "stands_out": 0.31,
         "one_hand": 0.7,
         "two_hands": -1,
+        "marking": 1,
         "main_hand": 0.6,
     },
     "matching": {

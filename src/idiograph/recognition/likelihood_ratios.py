@@ -20,6 +20,7 @@ class Deciding:
     # As log10 of the ratio.
     one_hand: float = 0.7  # from which a page's hands, if they differ only a little, are taken for one
     two_hands: float = -1  # below which the hands of two pages disagree
+    marking: float = 1  # from which an answer is about red marking, and not about the writing under it
     main_hand: float = 0.6  # of the known writing, from which one hand is taken to be the known writer's
 
 

@@ -29,6 +29,7 @@ class Parting:
     """Lengths are in pixels at the working scale."""
 
     fewest_points: int = 3400  # in a hand; about 55 letters
+    short_line: int = 600  # points; three lines of so many will also do
     line_blur: float = 14
     clear_gap: float = 0.03  # of the median ink in a column
     most_cuts: int = 60
@@ -146,13 +147,17 @@ def parted(ink: Ink, projection: np.ndarray, parting: Parting) -> list[Part]:
 
 def _cuts(shapes: Shapes, part: np.ndarray, parting: Parting) -> Iterator[np.ndarray]:
     """Yield the best band of lines, and of columns, as 0 before it, 1 inside and 2 after, for each point."""
-    for axis in (1, 0) if len(part) >= 2 * parting.fewest_points else ():
+    for axis in (1, 0) if len(part) >= 6 * parting.short_line else ():
         band = shapes.bands(part, axis, parting)
         sizes, count = np.bincount(band), band.max() + 1
         start, end = 1 + np.array(np.triu_indices(count, 1))
         inside = (start[:, None] <= np.arange(count)) & (np.arange(count) < end[:, None])
         within = inside @ sizes
-        able = np.minimum(within, len(part) - within) >= parting.fewest_points
+        is_line = (sizes >= parting.short_line) * axis
+        lines = inside @ is_line
+        able = ((within >= parting.fewest_points) | (lines >= 3)) & (
+            (len(part) - within >= parting.fewest_points) | (is_line.sum() - lines >= 3)
+        )
         if not able.any():
             continue
         counts = np.bincount(band * SIZES[0] + shapes.features[0, part], minlength=count * SIZES[0]).reshape(
