@@ -127,7 +127,7 @@ def test_a_stored_constant_changes_the_answers(release, recipe, group, values, c
 @pytest.mark.parametrize(
     ("group", "values"),
     [
-        ("segmenting", {"mirrored": -99}),
+        ("segmenting", {"maybe_mirrored": -99, "mirrored": -99}),
         ("parting", {"maybe_two": -99, "surely_two": -99, "fewest_points": 500}),
     ],
 )

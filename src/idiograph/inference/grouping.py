@@ -26,13 +26,13 @@ def grouped(model: Model, pages: Sequence[Sequence[Hand]]) -> list[Group]:
 
     calibration, two_hands = model.calibration, model.calibration.deciding.two_hands
     vectors = torch.stack([hand.embedding.vector for hand in hands])
-    evidence = calibration.slope * (model.verifier.compare(vectors, vectors) - calibration.threshold)
-    # Weak evidence for two writers will do where the outlines also differ.
+    evidence = calibration.log10_lrs(model.verifier.compare(vectors, vectors))
+    # Half the evidence for two writers will do where the outlines also differ.
     differ = (
         np.array([[a.signature.contrast(b.signature) for b in hands] for a in hands])
         > model.segmenter.parting.likely_two
     )
-    against = (two_hands * differ + evidence) / two_hands  # from 1, they disagree
+    against = evidence * (1 + differ) / two_hands  # from 1, they disagree
     is_judged = np.array([not model.doubt(hand.embedding) for hand in hands])
     page_of = np.repeat(np.arange(len(pages)), list(map(len, pages)))
     distances = np.where(page_of[:, None] == page_of, 2 * len(hands) ** 2, np.clip(against, 0, 2))[
