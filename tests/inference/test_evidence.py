@@ -110,7 +110,7 @@ def test_pairs_read_each_page_once(model, tmp_path):
     read = []
 
     class Counting:
-        preparation = model.extractor.preparation
+        preparation, mirror_odds = model.extractor.preparation, model.extractor.mirror_odds
 
         def embed(self, ink):
             read.append(ink.mask.tobytes())
