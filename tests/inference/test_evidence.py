@@ -15,7 +15,7 @@ from PIL import Image
 
 import idiograph
 from idiograph.inference import verbal_scale
-from idiograph.inference.input_pages import InputPage
+from idiograph.inference.input_pages import InputPage, decoded
 from idiograph.inference.report import identify_with_report, verify_with_report
 from idiograph.registry import local_registry, tracking
 from idiograph.registry.versions import Registry
@@ -106,19 +106,12 @@ def test_a_region_is_read_as_if_it_were_cut_out(trained, model, tmp_path):
     assert "whole pixels" in cli("verify", asked, known, "--region", "1,2,3", cwd=trained, status=2).stderr
 
 
-def test_pairs_read_each_page_once(model, tmp_path):
+def test_pairs_read_each_page_once(model, tmp_path, monkeypatch):
     read = []
-
-    class Counting:
-        preparation, mirror_odds = model.extractor.preparation, model.extractor.mirror_odds
-
-        def embed(self, ink):
-            read.append(ink.mask.tobytes())
-            return model.extractor.embed(ink)
-
+    monkeypatch.setattr("idiograph.inference.pages.decoded", lambda page: read.append(page) or decoded(page))
     pages = [new_page(tmp_path, writer) for writer in range(90, 94)]
     pairs = [(a, str(b)) for a, b in itertools.product(pages, repeat=2)]
-    answers = idiograph.verify_pairs(pairs, model=replace(model, extractor=Counting()))
+    answers = idiograph.verify_pairs(pairs, model=model)
     assert len(read) == len(set(read)) == 4
     assert answers[6] == idiograph.verify(*pairs[6], model=model)
 
